@@ -1,0 +1,32 @@
+//! Pass rates, verdicts and the stopping rule, as pure functions. `docs/verdicts.md` has the method.
+
+mod across;
+mod anytime;
+mod best;
+mod betting;
+mod bisect;
+mod bounded_mean;
+mod dealing;
+mod evidence;
+mod fixed;
+mod power;
+mod rate_interval;
+mod record;
+mod sample;
+mod settler;
+mod tally;
+#[cfg(test)]
+mod testing;
+mod verdict;
+
+pub use across::across_tasks;
+pub use anytime::anytime;
+pub use best::could_be_best;
+pub use dealing::shuffled_round;
+pub use fixed::fixed_sample;
+pub use power::detectable_difference;
+pub use rate_interval::pass_rate_interval;
+pub use record::Pair;
+pub use settler::Settler;
+pub use tally::{Tally, pass_at_k, pass_hat_k, pass_rate};
+pub use verdict::{Finding, Level, Verdict};
