@@ -5,8 +5,8 @@ use super::sample::Sample;
 use super::tally::Tally;
 use super::verdict::{ERROR_RATE, Level};
 
-/// The arms that no other has been shown to beat on the tasks they share, in order. `arms[arm][task]`
-/// has the same task order for every arm. It may be asked at any time.
+/// The arms that no other has been shown to beat on the tasks they share, in order.
+/// `arms[arm][task]` has the same task order for every arm. It may be asked at any time.
 ///
 /// Every arm meets every other here, so with three or more this needs more evidence than a verdict.
 pub fn could_be_best(arms: &[Vec<Tally>], level: Level) -> Vec<usize> {

@@ -81,7 +81,7 @@ impl Evidence {
         if with_all.is_settled() && is_borne_out() { with_all } else { now }
     }
 
-    /// [`Self::finding`] once the looks have reached a verdict. Before that it costs next to nothing.
+    /// [`Self::finding`] once the looks have reached a verdict. Until then it is cheap.
     pub fn settled(&self) -> Option<Finding> {
         let may_be_settled = [self.complete, overlap(self.complete, self.partial)]
             .iter()

@@ -37,7 +37,7 @@ mod tests {
         }
     }
 
-    /// The fewest wins at which `binomtest(wins, wins + losses).pvalue` is within 0.05, and 0.05 / 3.
+    /// The fewest wins that bring `binomtest(wins, wins + losses).pvalue` to 0.05 and 0.05 / 3.
     #[test]
     fn single_trials_match_scipys_sign_test() {
         for (losses, fewest_wins) in [

@@ -1,4 +1,4 @@
-//! Pass rates, verdicts and the stopping rule, as pure functions. `docs/verdicts.md` has the method.
+//! Pass rates, verdicts and the stopping rule, all pure. `docs/verdicts.md` has the method.
 
 mod across;
 mod anytime;

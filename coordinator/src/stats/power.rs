@@ -34,7 +34,7 @@ pub fn detectable_difference(tasks: usize, trials: u32, level: Level) -> Option<
     is_found(WIDEST_SHIFT).then(|| Contest::at(last_where(WIDEST_SHIFT, 0.0, is_found)).gap)
 }
 
-/// The averages over tasks of one pair's difference, its chance of not being a tie, and its variance.
+/// One pair's difference, chance of not being a tie, and variance, each averaged over tasks.
 #[derive(Default)]
 struct Contest {
     gap: f64,
