@@ -2,11 +2,8 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 use prost::Message;
 
-const PROTOS: [&str; 3] = [
-    "thunderjar/v1/blobs.proto",
-    "thunderjar/v1/client.proto",
-    "thunderjar/v1/worker.proto",
-];
+const PROTOS: [&str; 3] =
+    ["thunderjar/v1/blobs.proto", "thunderjar/v1/client.proto", "thunderjar/v1/worker.proto"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=thunderjar");

@@ -1,0 +1,19 @@
+//! What the coordinator, the worker and the CLIs share.
+
+pub mod blobs;
+pub mod comparison;
+pub mod connect;
+pub mod durable;
+pub mod fingerprint;
+pub mod ids;
+pub mod limits;
+pub mod measurement;
+pub mod paths;
+pub mod plan;
+pub mod result;
+pub mod shell;
+pub mod status;
+pub mod test_files;
+mod timestamp;
+mod transfer;
+pub mod words;

@@ -1,0 +1,16 @@
+//! The worker: it takes runs from a coordinator, executes each in a sandboxed slot and delivers
+//! the result. Only `fleet` knows gRPC.
+
+mod attempt;
+mod files;
+mod fleet;
+pub mod harness;
+mod lines;
+mod measure;
+mod sandbox;
+mod secrets;
+mod workspace;
+
+pub use fleet::{Options, Role, Worker};
+pub use sandbox::{Allowance, Policy, Sandbox, SandboxChoice, supervise_if_asked};
+pub use workspace::{DataDir, git_command, refuse_unsupported};

@@ -1,23 +1,9 @@
 //! What a comparison concludes, and how sure it has to be.
 
-use serde::{Deserialize, Serialize};
+pub use thunderjar_common::comparison::Verdict;
 
 /// The chance of a wrong verdict that one report may spend over all its comparisons.
 pub(super) const ERROR_RATE: f64 = 0.05;
-
-/// How the candidate stands to the baseline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    /// The whole interval is above zero.
-    Better,
-    /// The whole interval is below zero.
-    Worse,
-    /// The interval holds zero and lies within the margin.
-    Equivalent,
-    /// The interval holds both zero and a difference that matters.
-    Inconclusive,
-}
 
 /// The standard of evidence: 5% in all, shared among the comparisons with the baseline.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,7 +22,7 @@ impl Level {
 }
 
 /// One comparison. Figures are the candidate's pass rate minus the baseline's.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Finding {
     pub difference: f64,
     pub interval: [f64; 2],

@@ -1,0 +1,257 @@
+//! Builds a comparison from the selected results.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::Result;
+use thunderjar_common::{
+    comparison::{ArmName, Comparison, Contrast, TaskRow},
+    result::Outcome,
+    words::{count, some_of},
+};
+
+use super::{
+    arms::{cell_row, summarize, tally},
+    contrast::{Batches, Rivals},
+    pool::{Pool, PooledArm, pool},
+};
+use crate::{
+    stats::{self, Level},
+    store::{Row, Selection, Store},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum NotComparable {
+    #[error("no stored result matches; `list results` shows what is stored")]
+    NoResults,
+    #[error("batch {0} has no results; `list batches` shows the ids")]
+    EmptyBatch(thunderjar_common::ids::BatchId),
+    #[error("--baseline {name:?} must name exactly one of these arms: {labels}")]
+    Baseline { name: String, labels: String },
+}
+
+pub fn compare(
+    store: &Store,
+    selection: &Selection,
+    baseline: Option<&str>,
+    margin: f64,
+) -> Result<Result<Comparison, NotComparable>> {
+    let mut rows = store.rows(selection)?;
+    if let Some(id) =
+        selection.batches.iter().find(|&id| !rows.iter().any(|row| row.batch.as_ref() == Some(id)))
+    {
+        return Ok(Err(NotComparable::EmptyBatch(id.clone())));
+    }
+    if selection.batches.is_empty() {
+        split_by_commit_across_experiments(&mut rows);
+    }
+    let mut pool = pool(&rows, &selection.batches);
+    if pool.arms.is_empty() {
+        return Ok(Err(NotComparable::NoResults));
+    }
+    let labels = labels(&pool);
+    let baseline = match baseline.map(|name| find_arm(&pool, &labels, name)).transpose() {
+        Ok(index) => index.unwrap_or(0),
+        Err(refusal) => return Ok(Err(refusal)),
+    };
+    let batches = batches(store, &rows)?;
+    let level = Level { margin, arms: pool.arms.len() };
+    let mut notes = std::mem::take(&mut pool.notes);
+    notes.extend(caveats(&pool, &labels, &batches));
+    let candidates = (0..pool.arms.len()).filter(|&arm| arm != baseline);
+    let comparisons = candidates
+        .map(|arm| contrast(&pool, &labels, (baseline, arm), &batches, level, &mut notes))
+        .collect();
+    let tallies: Vec<Vec<_>> =
+        pool.arms.iter().map(|arm| arm.cells.iter().map(|cell| tally(cell)).collect()).collect();
+    Ok(Ok(Comparison {
+        arms: pool.arms.iter().zip(labels).map(|(arm, label)| summarize(arm, label)).collect(),
+        comparisons,
+        tasks: task_rows(store, &pool)?,
+        could_be_best: stats::could_be_best(&tallies, level),
+        margin,
+        notes,
+    }))
+}
+
+/// Experiments may put one task on different commits. Those are different arms, not stale results.
+fn split_by_commit_across_experiments(rows: &mut [Row]) {
+    let newest: HashMap<_, _> =
+        rows.iter().map(|row| ((&row.task, &row.experiment), &row.commit)).collect();
+    let mut commits = HashMap::new();
+    if newest
+        .into_iter()
+        .any(|((task, _), commit)| *commits.entry(task).or_insert(commit) != commit)
+    {
+        rows.iter_mut().for_each(|row| row.arm.commit = Some(row.commit.clone()));
+    }
+}
+
+fn labels(pool: &Pool) -> Vec<String> {
+    let labels = ArmName::labels(&pool.arms.iter().map(|arm| arm.name).collect::<Vec<_>>());
+    let with_batch = |(label, arm): (String, &PooledArm)| match arm.batch {
+        Some(batch) => format!("{label} in {batch}"),
+        None => label,
+    };
+    labels.into_iter().zip(&pool.arms).map(with_batch).collect()
+}
+
+fn find_arm(pool: &Pool, labels: &[String], name: &str) -> Result<usize, NotComparable> {
+    if let Some(index) = labels.iter().position(|label| label == name) {
+        return Ok(index);
+    }
+    let has_part = |index: &usize| {
+        let PooledArm { name: arm, batch, .. } = &pool.arms[*index];
+        [arm.model.as_str(), arm.harness.as_str(), arm.prompt.as_str(), &arm.to_string()]
+            .contains(&name)
+            || batch.is_some_and(|batch| batch.as_str() == name)
+            || labels[*index].split(['/', '@']).any(|part| part == name)
+    };
+    match (0..labels.len()).filter(has_part).collect::<Vec<_>>()[..] {
+        [index] => Ok(index),
+        _ => Err(NotComparable::Baseline { name: name.to_owned(), labels: some_of(labels, 20) }),
+    }
+}
+
+fn batches<'a>(store: &Store, rows: &'a [Row]) -> Result<Batches<'a>> {
+    let mut batches = Batches::default();
+    for (id, row) in rows.iter().filter_map(|row| Some((row.batch.as_ref()?, row))) {
+        if !batches.began.contains_key(id) {
+            batches.began.insert(id, row.run_at);
+            batches.records.extend(store.batch(id)?.map(|record| (id, record)));
+        }
+    }
+    Ok(batches)
+}
+
+fn caveats(pool: &Pool, labels: &[String], batches: &Batches) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (arm, label) in pool.arms.iter().zip(labels) {
+        let versions: BTreeSet<_> =
+            arm.rows().filter_map(|row| row.harness_version.as_ref()).collect();
+        if versions.len() > 1 {
+            notes.push(format!("{label} mixes harness versions: {}.", some_of(versions, 4)));
+        }
+        let flagged: Vec<_> = arm.rows().filter(|row| row.flagged).map(|row| &row.id).collect();
+        if let Some(id) = flagged.first() {
+            notes.push(format!(
+                "{label} has {}; see `show {id}`.",
+                count(flagged.len(), "flagged run")
+            ));
+        }
+    }
+    let graded = pool.arms.iter().flat_map(PooledArm::rows).filter(|row| row.outcome.is_graded());
+    let ahead = graded.filter(|row| !batches.is_in_finished_prefix(row)).count();
+    if ahead > 0 && pool.arms.len() > 1 {
+        notes.push(format!(
+            "The verdicts wait on unfinished runs before they use {}.",
+            count(ahead, "later result")
+        ));
+    }
+    notes
+}
+
+fn contrast(
+    pool: &Pool,
+    labels: &[String],
+    indexes: (usize, usize),
+    batches: &Batches,
+    level: Level,
+    notes: &mut Vec<String>,
+) -> Contrast {
+    let (baseline, candidate) = (&pool.arms[indexes.0], &pool.arms[indexes.1]);
+    let names = format!("{} and {}", labels[indexes.0], labels[indexes.1]);
+    let (mut shared, mut unlike, mut parts) = (Vec::new(), Vec::new(), BTreeSet::new());
+    for task in 0..pool.tasks.len() {
+        if [baseline, candidate].iter().any(|arm| tally(&arm.cells[task]).graded == 0) {
+            continue;
+        }
+        let both = baseline.fingerprint(task).zip(candidate.fingerprint(task));
+        let is_meant = |part: &&str| match *part {
+            "arm" => baseline.name != candidate.name,
+            "task" => baseline.name.commit != candidate.name.commit,
+            _ => false,
+        };
+        let differences: Vec<_> = both
+            .iter()
+            .flat_map(|(a, b)| a.differences(b))
+            .filter(|part| !is_meant(part))
+            .collect();
+        if !differences.is_empty() {
+            unlike.push(pool.tasks[task]);
+        }
+        if differences.is_empty() || baseline.batch.is_some() {
+            shared.push(task);
+        }
+        parts.extend(differences);
+    }
+    if !unlike.is_empty() {
+        let parts = parts.into_iter().collect::<Vec<_>>().join(" and ");
+        let effect = if baseline.batch.is_some() {
+            ""
+        } else {
+            ", so they are not compared there; run both again"
+        };
+        notes.push(format!("{names} differ in the {parts} on {}{effect}.", some_of(unlike, 3)));
+    }
+    let newest_version =
+        |arm: &PooledArm| arm.rows().max_by_key(|row| row.run_at)?.harness_version.clone();
+    if let (Some(ours), Some(theirs)) = (newest_version(baseline), newest_version(candidate))
+        && ours != theirs
+        && baseline.name.harness == candidate.name.harness
+    {
+        notes.push(format!("{names} differ in the harness version: {ours} and {theirs}."));
+    }
+    let rivals = Rivals { indexes, baseline, candidate, shared };
+    let contrast = rivals.contrast(batches, level);
+    for (outcome, remedy) in
+        [(Outcome::Error, "`resume` runs them again"), (Outcome::Timeout, "try a longer timeout")]
+    {
+        if rivals.hinges_on(outcome, &contrast, level.margin) {
+            notes.push(format!(
+                "The runs that ended in {outcome} could change the verdict on {names}; {remedy}."
+            ));
+        }
+    }
+    contrast
+}
+
+fn task_rows(store: &Store, pool: &Pool) -> Result<Vec<TaskRow>> {
+    let mut rows = Vec::new();
+    for (index, &task) in pool.tasks.iter().enumerate() {
+        // Arms may have been graded differently, so measurements are matched by definition.
+        let mut measurements = Vec::new();
+        let mut columns_by_grader = HashMap::new();
+        let mut columns = Vec::new();
+        for arm in &pool.arms {
+            let grader = arm.fingerprint(index).map(|fingerprint| &fingerprint.grader);
+            let mut own: Vec<usize> = grader
+                .and_then(|grader| columns_by_grader.get(grader))
+                .cloned()
+                .unwrap_or_default();
+            if let Some(newest) = arm.cells[index].last().filter(|_| own.is_empty()) {
+                for measured in store.result(newest)?.measurements {
+                    let same = (0..measurements.len())
+                        .find(|at| measurements[*at] == measured.measurement && !own.contains(at));
+                    own.push(same.unwrap_or(measurements.len()));
+                    measurements.extend(same.is_none().then_some(measured.measurement));
+                }
+                columns_by_grader.extend(grader.map(|grader| (grader, own.clone())));
+            }
+            columns.push(own);
+        }
+        let cells = pool
+            .arms
+            .iter()
+            .zip(&columns)
+            .map(|(arm, own)| cell_row(&arm.cells[index], own, measurements.len()));
+        rows.push(TaskRow { task: task.clone(), cells: cells.collect(), measurements });
+    }
+    rows.sort_by(|a, b| spread(b).total_cmp(&spread(a)));
+    Ok(rows)
+}
+
+fn spread(row: &TaskRow) -> f64 {
+    let graded = row.cells.iter().map(|cell| cell.counts).filter(|counts| counts.graded() > 0);
+    let rates = graded.map(|counts| f64::from(counts.passed) / f64::from(counts.graded()));
+    rates.clone().fold(0.0, f64::max) - rates.fold(1.0, f64::min)
+}

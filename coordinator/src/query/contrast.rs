@@ -1,0 +1,184 @@
+//! Sets one candidate against the baseline, by the rule that the data allows.
+
+use std::{collections::HashMap, time::SystemTime};
+
+use thunderjar_common::{
+    comparison::{Contrast, Rule, Verdict},
+    ids::BatchId,
+    result::Outcome,
+    status::BatchState,
+};
+
+use super::{
+    arms::{counts, tally},
+    pool::PooledArm,
+};
+use crate::{
+    schedule::BatchRecord,
+    stats::{self, Level, Pair, Tally},
+    store::Row,
+};
+
+/// What is known of the batches that the pooled rows came from.
+#[derive(Default)]
+pub struct Batches<'a> {
+    /// An imported batch has no record.
+    pub records: HashMap<&'a BatchId, BatchRecord>,
+    pub began: HashMap<&'a BatchId, SystemTime>,
+}
+
+impl Batches<'_> {
+    fn record(&self, row: &Row) -> Option<&BatchRecord> {
+        self.records.get(row.batch.as_ref()?)
+    }
+
+    /// Whether the row is of a draw that its batch has wholly finished, with all before it.
+    pub fn is_in_finished_prefix(&self, row: &Row) -> bool {
+        let unfinished = |record: &&BatchRecord| {
+            matches!(record.summary.state, BatchState::Open | BatchState::Cancelled)
+        };
+        let bounds = self.record(row).filter(unfinished).zip(row.position);
+        bounds.is_none_or(|(record, position)| position.draw < record.finished_draws)
+    }
+
+    /// Sorts rows by when they were dealt, which does not depend on how they ended.
+    fn dealt<'r>(&self, row: &'r Row) -> (SystemTime, Option<&'r BatchId>, u32) {
+        let began = row.batch.as_ref().and_then(|id| self.began.get(id)).copied();
+        (
+            began.unwrap_or(row.run_at),
+            row.batch.as_ref(),
+            row.position.map_or(0, |position| position.draw),
+        )
+    }
+
+    /// The batch of all these rows, if they have one and it ran to its planned end.
+    fn sole_complete<'r>(&self, mut rows: impl Iterator<Item = &'r Row>) -> Option<&'r BatchId> {
+        let first = rows.next()?;
+        let record = self.record(first)?;
+        let is_complete = record.summary.state == BatchState::Done && !record.adaptive;
+        first.batch.as_ref().filter(|_| is_complete && rows.all(|row| row.batch == first.batch))
+    }
+}
+
+pub struct Rivals<'a, 'b> {
+    pub indexes: (usize, usize),
+    pub baseline: &'b PooledArm<'a>,
+    pub candidate: &'b PooledArm<'a>,
+    /// The tasks on which both have a graded run of the same task and grader.
+    pub shared: Vec<usize>,
+}
+
+impl<'a> Rivals<'a, '_> {
+    fn cells(&self) -> impl Iterator<Item = (&[&'a Row], &[&'a Row])> {
+        self.shared
+            .iter()
+            .map(|&task| (&self.baseline.cells[task][..], &self.candidate.cells[task][..]))
+    }
+
+    pub fn contrast(&self, batches: &Batches, level: Level) -> Contrast {
+        let tallies: Vec<_> =
+            self.cells().map(|(ours, theirs)| (tally(ours), tally(theirs))).collect();
+        let sources = [self.baseline, self.candidate].map(|arm| batches.sole_complete(arm.rows()));
+        let side_by_side = self.baseline.batch.is_some();
+        let (rule, finding) = match sources {
+            [Some(a), Some(b)] if a == b || side_by_side => {
+                (Rule::FixedSample, stats::fixed_sample(&tallies, level))
+            }
+            _ => {
+                (Rule::AnytimeValid, stats::anytime(&self.pairs(batches), self.shared.len(), level))
+            }
+        };
+        let general = stats::across_tasks(&tallies, level);
+        let pairs: u32 = tallies.iter().map(|(ours, theirs)| ours.graded.min(theirs.graded)).sum();
+        let trials = pairs.checked_div(tallies.len() as u32);
+        Contrast {
+            baseline: self.indexes.0,
+            candidate: self.indexes.1,
+            shared_tasks: self.shared.len(),
+            difference: trials.map(|_| finding.difference),
+            interval: finding.interval,
+            rule,
+            verdict: finding.verdict,
+            general_interval: general.interval,
+            general_verdict: general.verdict,
+            detectable_difference: trials
+                .and_then(|n| stats::detectable_difference(tallies.len(), n, level)),
+        }
+    }
+
+    /// Runs that were dealt together are a pair. The rest, such as those of an arm that was added
+    /// later, are paired in the order of dealing.
+    fn pairs(&self, batches: &Batches) -> Vec<Pair> {
+        let mut pairs = Vec::new();
+        for (task, (ours, theirs)) in self.cells().enumerate() {
+            let [ours, mut theirs] = [ours, theirs].map(|cell| {
+                let usable = cell
+                    .iter()
+                    .filter(|row| row.outcome.is_graded() && batches.is_in_finished_prefix(row));
+                let mut runs: Vec<_> = usable
+                    .map(|row| (batches.dealt(row), Some(row.outcome == Outcome::Pass)))
+                    .collect();
+                runs.sort_by_key(|(dealt, _)| *dealt);
+                runs
+            });
+            let mut unmatched = Vec::new();
+            let mut matched = Vec::new();
+            for run in ours {
+                let twin = theirs
+                    .binary_search_by_key(&run.0, |(dealt, _)| *dealt)
+                    .ok()
+                    .filter(|_| run.0.1.is_some());
+                match twin.and_then(|index| theirs[index].1.take()) {
+                    Some(passed) => matched.push((run, (run.0, Some(passed)))),
+                    None => unmatched.push(run),
+                }
+            }
+            matched.extend(
+                unmatched
+                    .into_iter()
+                    .zip(theirs.into_iter().filter(|(_, passed)| passed.is_some())),
+            );
+            pairs.extend(matched.into_iter().map(|(ours, theirs)| {
+                (
+                    ours.0.max(theirs.0),
+                    Pair {
+                        task,
+                        baseline: ours.1 == Some(true),
+                        candidate: theirs.1 == Some(true),
+                    },
+                )
+            }));
+        }
+        pairs.sort_by_key(|(dealt, _)| *dealt);
+        pairs.into_iter().map(|(_, pair)| pair).collect()
+    }
+
+    /// Whether the verdict would fall if the runs with this outcome had gone the worst way for it.
+    pub fn hinges_on(&self, outcome: Outcome, contrast: &Contrast, margin: f64) -> bool {
+        let rate = |side: usize, doubtful_pass: bool| {
+            let tallies = self.cells().map(|cells| {
+                let mut counts = counts([cells.0, cells.1][side].iter().copied());
+                let doubtful = std::mem::take(counts.of(outcome));
+                let passed = counts.passed + if doubtful_pass { doubtful } else { 0 };
+                Tally { passed, graded: counts.graded() + doubtful }
+            });
+            stats::pass_rate(&tallies.collect::<Vec<_>>()).unwrap_or(0.0)
+        };
+        let rates = |cells: (&[&Row], &[&Row])| {
+            [cells.0, cells.1].map(|cell| stats::pass_rate(&[tally(cell)]).unwrap_or(0.0))
+        };
+        let observed = self.cells().map(rates).map(|[ours, theirs]| theirs - ours).sum::<f64>()
+            / self.shared.len() as f64;
+        let low = contrast.interval[0] + (rate(1, false) - rate(0, true) - observed);
+        let high = contrast.interval[1] + (rate(1, true) - rate(0, false) - observed);
+        let any = self
+            .cells()
+            .any(|(ours, theirs)| ours.iter().chain(theirs).any(|row| row.outcome == outcome));
+        any && match contrast.verdict {
+            Verdict::Better => low <= 0.0,
+            Verdict::Worse => high >= 0.0,
+            Verdict::Equivalent => low < -margin || high > margin,
+            Verdict::Inconclusive => false,
+        }
+    }
+}

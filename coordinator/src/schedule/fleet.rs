@@ -1,0 +1,121 @@
+//! What the scheduler knows of one worker.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
+
+use thunderjar_common::{
+    ids::{AttemptId, BatchId, Label},
+    plan::Plan,
+    status::Phase,
+};
+
+use super::{Effects, LinkId, Order, Report};
+
+pub struct Worker {
+    /// Absent for a worker that is known only from leases read at start-up.
+    pub report: Option<Report>,
+    pub link: Option<Link>,
+    pub last_heard: Instant,
+    pub leases: BTreeSet<AttemptId>,
+}
+
+/// What was sent on the current stream. A new stream starts with none of it.
+pub struct Link {
+    pub id: LinkId,
+    orders_sent: u64,
+    /// Starts that no report reflects yet, with the count of orders at which one will.
+    pub starts_in_flight: BTreeMap<AttemptId, u64>,
+    pub stops_sent: BTreeSet<AttemptId>,
+    pub probes_sent: BTreeSet<String>,
+    pub draining: bool,
+}
+
+impl Link {
+    pub fn new(id: LinkId) -> Self {
+        Self {
+            id,
+            orders_sent: 0,
+            starts_in_flight: BTreeMap::new(),
+            stops_sent: BTreeSet::new(),
+            probes_sent: BTreeSet::new(),
+            draining: false,
+        }
+    }
+}
+
+/// Why a worker cannot take an arm, whether or not it has a free slot.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Unfit<'a> {
+    /// It is not connected, or serves other batches.
+    Absent,
+    Closed(&'a str),
+    LacksLabel(&'a Label),
+    LacksProgram(&'a str),
+    NotProbed(&'a str),
+    Paused(&'a str),
+}
+
+impl Worker {
+    pub fn new(now: Instant) -> Self {
+        Self { report: None, link: None, last_heard: now, leases: BTreeSet::new() }
+    }
+
+    /// Does nothing if the worker is not connected or has already been told.
+    pub fn send(&mut self, order: Order, effects: &mut Effects) {
+        let Some(link) = &mut self.link else { return };
+        let is_news = match &order {
+            Order::Start(attempt, _) => {
+                link.starts_in_flight.insert(attempt.clone(), link.orders_sent + 1).is_none()
+            }
+            Order::Stop(attempt) => link.stops_sent.insert(attempt.clone()),
+            Order::ProbeProgram(program) => link.probes_sent.insert(program.clone()),
+            Order::Drain => !std::mem::replace(&mut link.draining, true),
+        };
+        if is_news {
+            link.orders_sent += 1;
+            effects.orders.push((link.id, order));
+        }
+    }
+
+    /// Only a report frees a slot, since it may also say that the worker should get no more.
+    pub fn busy_slots(&self) -> u32 {
+        let held = self.report.iter().flat_map(|report| report.held.values());
+        let in_flight = self.link.as_ref().map_or(0, |link| link.starts_in_flight.len());
+        (held.filter(|phase| **phase != Phase::Deliver).count() + in_flight) as u32
+    }
+
+    pub fn free_slots(&self) -> u32 {
+        let slots = self.report.as_ref().filter(|_| self.link.is_some()).map_or(0, |r| r.slots);
+        slots.saturating_sub(self.busy_slots())
+    }
+
+    pub fn fit<'a>(&'a self, batch: &BatchId, plan: &'a Plan, arm: usize) -> Result<(), Unfit<'a>> {
+        let (Some(report), Some(link)) = (&self.report, &self.link) else {
+            return Err(Unfit::Absent);
+        };
+        if !report.only_batches.is_empty() && !report.only_batches.contains(batch) {
+            return Err(Unfit::Absent);
+        }
+        let closed = report.closed_because.as_ref().or(report.paused_batches.get(batch));
+        if let Some(reason) = closed.map(String::as_str).or(link.draining.then_some("draining")) {
+            return Err(Unfit::Closed(reason));
+        }
+        // A user who runs a batch on their own machine has chosen the machine.
+        let required = if report.only_batches.is_empty() { &plan.requires[..] } else { &[] };
+        if let Some(label) = required.iter().find(|label| !report.labels.contains(label)) {
+            return Err(Unfit::LacksLabel(label));
+        }
+        let arm = &plan.arms[arm];
+        let Some(harness) = arm.agent.harness() else { return Ok(()) };
+        if let Some(reason) = report.paused_harnesses.get(&arm.harness) {
+            return Err(Unfit::Paused(reason));
+        }
+        match harness.program.as_deref().map(|program| (program, report.programs.get(program))) {
+            Some((program, None)) => Err(Unfit::NotProbed(program)),
+            Some((program, Some(false))) => Err(Unfit::LacksProgram(program)),
+            _ => Ok(()),
+        }
+    }
+}

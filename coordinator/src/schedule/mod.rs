@@ -1,0 +1,19 @@
+//! The scheduler: a state machine from events and time to writes and orders. It does no I/O.
+
+mod attempts;
+mod batch;
+mod budget;
+mod dispatch;
+mod fleet;
+mod messages;
+mod publish;
+mod scheduler;
+mod status;
+#[cfg(test)]
+mod tests;
+
+pub use messages::{
+    AttemptRecord, BatchRecord, Effects, Entry, Lease, LinkId, Now, Order, Refusal, Report,
+    Standing, Write,
+};
+pub use scheduler::Scheduler;

@@ -1,0 +1,138 @@
+//! Describes the scheduler's state to people.
+
+use std::collections::BTreeSet;
+
+use thunderjar_common::{
+    ids::{AttemptId, BatchId, ResultId, WorkerId},
+    plan::Plan,
+    status::{BatchStatus, Phase, RunningRun, WorkerStatus},
+};
+
+use super::{Lease, Now, Scheduler, dispatch::Holdup, fleet::Unfit};
+
+/// Why an arm is not being dealt.
+struct Wait {
+    reasons: Vec<String>,
+    needs_a_person: bool,
+}
+
+impl Scheduler {
+    /// The batch's status, and the length of its journal.
+    pub fn batch_status(&mut self, id: &BatchId, now: Now) -> Option<(BatchStatus, u64)> {
+        let next = self.batches.get_mut(id)?.next_runs();
+        let batch = &self.batches[id];
+        let leases = self.leases.values().filter(|lease| lease.attempt.batch == *id);
+        let running: Vec<_> = leases.map(|lease| self.running_run(lease, &batch.plan)).collect();
+        let waits: Vec<_> =
+            next.iter().map(|(_, run)| self.wait(id, &batch.plan, run.arm, now)).collect();
+        let affordable = |(draw, _): &(u32, _)| batch.can_afford(*draw, &next);
+        let could_start =
+            next.iter().zip(&waits).any(|(run, wait)| affordable(run) && !wait.needs_a_person);
+        let stuck = running.is_empty() && !next.is_empty() && !could_start;
+        let waiting: BTreeSet<_> = waits.into_iter().flat_map(|wait| wait.reasons).collect();
+        let summary = batch.record.summary.clone();
+        let status =
+            BatchStatus { summary, running, waiting: waiting.into_iter().collect(), stuck };
+        Some((status, batch.record.journal_length))
+    }
+
+    fn running_run(&self, lease: &Lease, plan: &Plan) -> RunningRun {
+        let run = plan.run_at(lease.attempt.run);
+        let report = self.workers.get(&lease.worker).and_then(|worker| worker.report.as_ref());
+        RunningRun {
+            id: ResultId::of_run(&lease.attempt.batch, lease.attempt.run),
+            task: plan.tasks[run.task].id.clone(),
+            arm: (&plan.arms[run.arm]).into(),
+            trial: run.round + 1,
+            worker: lease.worker_name.clone(),
+            phase: report.and_then(|r| r.held.get(&lease.attempt).copied()).unwrap_or(Phase::Setup),
+            started_at: lease.started_at,
+        }
+    }
+
+    fn wait(&self, id: &BatchId, plan: &Plan, arm: usize, now: Now) -> Wait {
+        let harness = &plan.arms[arm].harness;
+        let passing = |reason: Option<String>| Wait {
+            reasons: reason.into_iter().collect(),
+            needs_a_person: false,
+        };
+        match self.holdup(&plan.arms[arm], now) {
+            Some(Holdup::BackingOff) => {
+                return passing(Some(format!(
+                    "{harness} is backing off after a rate limit or an outage"
+                )));
+            }
+            Some(Holdup::AtMost(most)) => {
+                return passing(Some(format!("{harness} is at its maxConcurrent of {most}")));
+            }
+            None => {}
+        }
+        let mut reasons = Vec::new();
+        for worker in self.workers.values() {
+            let Some(name) = worker.report.as_ref().map(|report| &report.name) else { continue };
+            reasons.push(match worker.fit(id, plan, arm) {
+                Ok(()) | Err(Unfit::NotProbed(_)) => return passing(None),
+                Err(Unfit::Absent) => continue,
+                Err(Unfit::Closed(why)) => format!("worker {name} takes no work: {why}"),
+                Err(Unfit::LacksLabel(label)) => format!("worker {name} lacks the label {label}"),
+                Err(Unfit::LacksProgram(program)) => {
+                    format!("worker {name} has no {program} on its PATH")
+                }
+                Err(Unfit::Paused(why)) => format!("{harness} is paused on worker {name}: {why}"),
+            });
+        }
+        if reasons.is_empty() {
+            return passing(Some("no worker is connected".into()));
+        }
+        Wait { reasons, needs_a_person: true }
+    }
+
+    pub fn worker_statuses(&self) -> Vec<WorkerStatus> {
+        let status = |(id, worker): (&WorkerId, &super::fleet::Worker)| {
+            let report = worker.report.as_ref()?;
+            let harnesses =
+                report.paused_harnesses.iter().map(|(id, why)| format!("{id} is paused: {why}"));
+            let batches = report
+                .paused_batches
+                .iter()
+                .map(|(id, why)| format!("batch {id} is paused: {why}"));
+            Some(WorkerStatus {
+                id: id.clone(),
+                name: report.name.clone(),
+                labels: report.labels.clone(),
+                slots: report.slots,
+                busy: worker.busy_slots(),
+                connected: worker.link.is_some(),
+                notes: report
+                    .closed_because
+                    .iter()
+                    .cloned()
+                    .chain(harnesses)
+                    .chain(batches)
+                    .collect(),
+            })
+        };
+        self.workers.iter().filter_map(status).collect()
+    }
+
+    /// The runs of open batches that are not running yet, and the attempts that are.
+    pub fn load_figures(&self) -> (u32, u32) {
+        let open = self.batches.values().filter(|batch| batch.is_open());
+        let queued = open.map(|batch| {
+            let summary = &batch.record.summary;
+            summary.runs.saturating_sub(summary.counts.finished() + batch.attempts_running())
+        });
+        (queued.sum(), self.leases.len() as u32)
+    }
+
+    pub fn holds(&self, worker: &WorkerId, attempt: &AttemptId) -> bool {
+        self.leases.get(attempt).is_some_and(|lease| lease.worker == *worker)
+    }
+
+    /// The running attempt whose result's id will start with `prefix`.
+    pub fn running_attempt(&self, prefix: &str) -> Option<AttemptId> {
+        let matches =
+            |a: &&AttemptId| ResultId::of_run(&a.batch, a.run).as_str().starts_with(prefix);
+        self.leases.keys().rfind(matches).cloned()
+    }
+}

@@ -1,0 +1,222 @@
+//! `ClientService`.
+
+use std::sync::Arc;
+
+use thunderjar_common::{
+    ids::{BatchId, ProjectId, ResultId, UserName},
+    limits::{MEASUREMENTS_PER_TASK, RESULT_BYTES},
+    plan::Plan,
+    result::RunResult,
+    status::BatchStatus,
+};
+use thunderjar_proto::{client_service_server::ClientService, *};
+use tonic::{Request, Response, Status};
+
+use super::{
+    Services,
+    auth::only,
+    streams::replies,
+    wire::{self, Replies, from_json, invalid, parse, to_json},
+};
+use crate::{credentials::Role, query};
+
+type Answer<T> = Result<Response<T>, Status>;
+
+fn importable(json: &[u8]) -> Result<RunResult, Status> {
+    let result: RunResult = from_json(json)?;
+    if json.len() > RESULT_BYTES || result.measurements.len() > MEASUREMENTS_PER_TASK {
+        let limits = format!("{RESULT_BYTES} bytes or {MEASUREMENTS_PER_TASK} measurements");
+        return Err(invalid(format!("result {} has more than {limits}; leave it out", result.id)));
+    }
+    Ok(result)
+}
+
+#[tonic::async_trait]
+impl ClientService for Services {
+    type AttendStream = Replies<AttendResponse>;
+
+    async fn attend(&self, request: Request<AttendRequest>) -> Answer<Self::AttendStream> {
+        only(Role::Client, request)?;
+        let seat = self.attendance.join();
+        Ok(Response::new(replies(|outlet| async move {
+            let _seat = seat;
+            outlet.send(AttendResponse {}).await?;
+            std::future::pending().await
+        })))
+    }
+
+    async fn submit(&self, request: Request<SubmitRequest>) -> Answer<SubmitResponse> {
+        let request = only(Role::Client, request)?;
+        let id: BatchId = parse(&request.batch_id)?;
+        let plan: Plan = from_json(&request.plan_json)?;
+        plan.check().map_err(invalid)?;
+        if let Some(asset) = plan.blobs().find(|blob| !self.store.assets.has(blob)) {
+            return Err(Status::failed_precondition(format!(
+                "asset {asset} is missing; put it first"
+            )));
+        }
+        tracing::info!(batch = %id, experiment = %plan.experiment, runs = plan.size(), "batch submitted");
+        let submitted = self.driver.call(move |core| {
+            core.load(&id)?;
+            Ok(core.scheduler.submit(id, Arc::new(plan), core.now))
+        });
+        submitted.await??;
+        Ok(Response::new(SubmitResponse {}))
+    }
+
+    type WatchStream = Replies<WatchResponse>;
+
+    async fn watch(&self, request: Request<WatchRequest>) -> Answer<Self::WatchStream> {
+        let request = only(Role::Client, request)?;
+        let id = parse(&request.batch_id)?;
+        Ok(Response::new(replies(|outlet| self.clone().watch_batch(id, request.cursor, outlet))))
+    }
+
+    async fn cancel(&self, request: Request<CancelRequest>) -> Answer<CancelResponse> {
+        let request = only(Role::Client, request)?;
+        let id: BatchId = parse(&request.batch_id)?;
+        let user: Option<UserName> = (!request.force).then(|| parse(&request.user)).transpose()?;
+        let cancelled = self.driver.call(move |core| {
+            core.load(&id)?;
+            Ok(core.scheduler.cancel(&id, user.as_ref()))
+        });
+        cancelled.await??;
+        Ok(Response::new(CancelResponse {}))
+    }
+
+    async fn resume(&self, request: Request<ResumeRequest>) -> Answer<ResumeResponse> {
+        let request = only(Role::Client, request)?;
+        let id: BatchId = parse(&request.batch_id)?;
+        if request.budget_usd.is_some_and(|budget| !(budget.is_finite() && budget > 0.0)) {
+            return Err(invalid("a budget is a positive number of dollars"));
+        }
+        let resumed = self.driver.call(move |core| {
+            core.load(&id)?;
+            Ok(core.scheduler.resume(&id, request.budget_usd, core.now))
+        });
+        Ok(Response::new(ResumeResponse { cursor: resumed.await?? }))
+    }
+
+    async fn drain_worker(
+        &self,
+        request: Request<DrainWorkerRequest>,
+    ) -> Answer<DrainWorkerResponse> {
+        let request = only(Role::Client, request)?;
+        self.driver.call(move |core| Ok(core.scheduler.drain(&request.worker))).await??;
+        Ok(Response::new(DrainWorkerResponse {}))
+    }
+
+    async fn list_batches(
+        &self,
+        request: Request<ListBatchesRequest>,
+    ) -> Answer<ListBatchesResponse> {
+        let project: Option<ProjectId> =
+            only(Role::Client, request)?.project.as_deref().map(parse).transpose()?;
+        let mut records = self.query(|store| store.batches()).await?;
+        records.retain(|record| {
+            project.as_ref().is_none_or(|project| *project == record.summary.project)
+        });
+        records.sort_by_key(|record| record.summary.submitted_at);
+        let statuses = self.driver.call(move |core| {
+            let status = |record: crate::schedule::BatchRecord| {
+                let live = core.scheduler.batch_status(&record.summary.id, core.now);
+                live.map_or_else(|| BatchStatus::at_rest(record.summary), |(status, _)| status)
+            };
+            Ok(records.into_iter().map(status).collect::<Vec<_>>())
+        });
+        Ok(Response::new(ListBatchesResponse {
+            batches_json: statuses.await?.iter().map(to_json).collect(),
+        }))
+    }
+
+    async fn list_workers(
+        &self,
+        request: Request<ListWorkersRequest>,
+    ) -> Answer<ListWorkersResponse> {
+        only(Role::Client, request)?;
+        let workers = self.driver.call(|core| Ok(core.scheduler.worker_statuses())).await?;
+        Ok(Response::new(ListWorkersResponse {
+            workers_json: workers.iter().map(to_json).collect(),
+        }))
+    }
+
+    type ListResultsStream = Replies<ListResultsResponse>;
+
+    async fn list_results(
+        &self,
+        request: Request<ListResultsRequest>,
+    ) -> Answer<Self::ListResultsStream> {
+        let request = only(Role::Client, request)?;
+        let selection = wire::selection(request.selection)?;
+        Ok(Response::new(replies(|outlet| {
+            self.clone().send_results(selection, request.brief, outlet)
+        })))
+    }
+
+    async fn list_cells(&self, request: Request<ListCellsRequest>) -> Answer<ListCellsResponse> {
+        let selection = wire::selection(only(Role::Client, request)?.selection)?;
+        let cells =
+            self.query(move |store| Ok(query::stored_cells(&store.rows(&selection)?))).await?;
+        Ok(Response::new(ListCellsResponse { cells_json: cells.iter().map(to_json).collect() }))
+    }
+
+    async fn get_result(&self, request: Request<GetResultRequest>) -> Answer<GetResultResponse> {
+        let id: ResultId = parse(&only(Role::Client, request)?.id)?;
+        let prefix = id.clone();
+        let found = self.query(move |store| {
+            store
+                .rows_by_id(&prefix)?
+                .iter()
+                .map(|row| store.result_json(row))
+                .collect::<anyhow::Result<Vec<_>>>()
+        });
+        match <[_; 1]>::try_from(found.await?) {
+            Ok([json]) => Ok(Response::new(GetResultResponse { result_json: json.into() })),
+            Err(none) if none.is_empty() => Err(Status::not_found(format!(
+                "no result has the id {id}; `list results` shows the ids"
+            ))),
+            Err(_) => Err(invalid(format!(
+                "several results have ids that start with {id}; give more of it"
+            ))),
+        }
+    }
+
+    type TailLogStream = Replies<TailLogResponse>;
+
+    async fn tail_log(&self, request: Request<TailLogRequest>) -> Answer<Self::TailLogStream> {
+        let request = only(Role::Client, request)?;
+        let attempt = self.running_attempt(&parse(&request.id)?).await?;
+        let attempt = attempt.ok_or_else(|| Status::not_found("no such run is in progress"))?;
+        Ok(Response::new(replies(|outlet| {
+            self.clone().send_live_log(attempt, request.follow, outlet)
+        })))
+    }
+
+    async fn compare(&self, request: Request<CompareRequest>) -> Answer<CompareResponse> {
+        let CompareRequest { selection, baseline, margin } = only(Role::Client, request)?;
+        let selection = wire::selection(selection)?;
+        if !(0.0..1.0).contains(&margin) {
+            return Err(invalid("the margin is a fraction from 0 up to 1"));
+        }
+        let compared =
+            self.query(move |store| query::compare(store, &selection, baseline.as_deref(), margin));
+        let comparison =
+            compared.await?.map_err(|refusal| Status::not_found(refusal.to_string()))?;
+        Ok(Response::new(CompareResponse { comparison_json: to_json(&comparison) }))
+    }
+
+    async fn import(&self, request: Request<ImportRequest>) -> Answer<ImportResponse> {
+        let documents = only(Role::Client, request)?.results_json;
+        let results =
+            documents.iter().map(|json| importable(json)).collect::<Result<Vec<_>, _>>()?;
+        let added = self.driver.call(move |core| core.store.import(&results)).await?;
+        Ok(Response::new(ImportResponse { added }))
+    }
+
+    type BackupStream = Replies<BackupResponse>;
+
+    async fn backup(&self, request: Request<BackupRequest>) -> Answer<Self::BackupStream> {
+        only(Role::Client, request)?;
+        Ok(Response::new(replies(|outlet| self.clone().send_backup(outlet))))
+    }
+}

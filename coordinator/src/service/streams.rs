@@ -1,0 +1,154 @@
+//! The client's calls that answer with a stream.
+
+use std::{io::BufWriter, time::Duration};
+
+use thunderjar_common::{
+    ids::{AttemptId, BatchId, ResultId},
+    limits::CHUNK_BYTES,
+};
+use thunderjar_proto::{BackupResponse, ListResultsResponse, TailLogResponse, WatchResponse};
+use tokio::sync::mpsc::{self, Sender};
+use tokio_stream::{StreamExt, wrappers::ReceiverStream};
+use tokio_util::io::{ReaderStream, SyncIoBridge};
+use tonic::Status;
+
+use super::{
+    Services,
+    wire::{Replies, damaged, to_json},
+};
+use crate::{schedule::Refusal, store::Selection};
+
+/// Results are limited in size, so this many stay under the limit for a message.
+const RESULTS_PER_WATCH_MESSAGE: u64 = 24;
+const LIST_MESSAGE_BYTES: usize = 256 * 1024;
+/// Spares the scheduler a status for every commit of a busy fleet.
+const WATCH_PAUSE: Duration = Duration::from_millis(10);
+
+/// Streams what `produce` sends, then its error if any. It is dropped when the client leaves.
+pub fn replies<T: Send + 'static, F>(produce: impl FnOnce(Outlet<T>) -> F) -> Replies<T>
+where
+    F: Future<Output = Result<(), Status>> + Send + 'static,
+{
+    let (sender, receiver) = mpsc::channel(4);
+    let producing = produce(Outlet(sender.clone()));
+    tokio::spawn(async move {
+        tokio::select! {
+            ended = producing => {
+                if let Err(status) = ended {
+                    sender.send(Err(status)).await.ok();
+                }
+            }
+            () = sender.closed() => {}
+        }
+    });
+    Box::pin(ReceiverStream::new(receiver))
+}
+
+pub struct Outlet<T>(Sender<Result<T, Status>>);
+
+impl<T> Outlet<T> {
+    pub async fn send(&self, message: T) -> Result<(), Status> {
+        self.0.send(Ok(message)).await.map_err(|_| Status::cancelled("the client left"))
+    }
+}
+
+impl Services {
+    pub async fn watch_batch(
+        mut self,
+        id: BatchId,
+        mut cursor: u64,
+        outlet: Outlet<WatchResponse>,
+    ) -> Result<(), Status> {
+        let mut last_sent = None;
+        loop {
+            let asked = id.clone();
+            let found = self.driver.call(move |core| core.status(&asked)).await?;
+            let (status, length) = found.ok_or_else(|| Refusal::UnknownBatch(id.clone()))?;
+            while cursor < length || last_sent.as_ref() != Some(&status) {
+                let (batch, range) = (
+                    id.clone(),
+                    cursor.min(length)..length.min(cursor + RESULTS_PER_WATCH_MESSAGE),
+                );
+                cursor = range.end;
+                let results = self.query(move |store| store.counted_results(&batch, range)).await?;
+                let results_json = results.into_iter().map(Into::into).collect();
+                outlet
+                    .send(WatchResponse { status_json: to_json(&status), results_json, cursor })
+                    .await?;
+                last_sent = Some(status.clone());
+            }
+            if status.has_ended() {
+                return Ok(());
+            }
+            self.driver.changes.changed().await.ok();
+            tokio::time::sleep(WATCH_PAUSE).await;
+        }
+    }
+
+    pub async fn send_results(
+        self,
+        selection: Selection,
+        brief: bool,
+        outlet: Outlet<ListResultsResponse>,
+    ) -> Result<(), Status> {
+        let rows = self.query(move |store| store.rows(&selection)).await?;
+        let (mut results_json, mut bytes) = (Vec::new(), 0);
+        for row in rows {
+            let json = if brief {
+                to_json(&row.into_brief())
+            } else {
+                self.store.result_json(&row).map_err(damaged)?.into()
+            };
+            bytes += json.len();
+            results_json.push(json);
+            if bytes >= LIST_MESSAGE_BYTES {
+                bytes = 0;
+                outlet
+                    .send(ListResultsResponse { results_json: std::mem::take(&mut results_json) })
+                    .await?;
+            }
+        }
+        outlet.send(ListResultsResponse { results_json }).await
+    }
+
+    pub async fn running_attempt(&self, id: &ResultId) -> Result<Option<AttemptId>, Status> {
+        let id = id.clone();
+        self.driver.call(move |core| Ok(core.scheduler.running_attempt(id.as_str()))).await
+    }
+
+    pub async fn send_live_log(
+        self,
+        attempt: AttemptId,
+        follow: bool,
+        outlet: Outlet<TailLogResponse>,
+    ) -> Result<(), Status> {
+        let id = ResultId::of_run(&attempt.batch, attempt.run);
+        let mut log = self.live_logs.reader(&attempt).map_err(damaged)?;
+        loop {
+            let text = log.next_chunk().map_err(damaged)?;
+            if !text.is_empty() {
+                outlet.send(TailLogResponse { text: text.into() }).await?;
+            } else if follow && self.running_attempt(&id).await?.as_ref() == Some(&attempt) {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    pub async fn send_backup(self, outlet: Outlet<BackupResponse>) -> Result<(), Status> {
+        let checkpoint =
+            self.driver.call(|core| Ok(core.store.checkpoint())).await?.map_err(damaged)?;
+        let (writer, reader) = tokio::io::duplex(4 * CHUNK_BYTES);
+        let writer = BufWriter::with_capacity(CHUNK_BYTES, SyncIoBridge::new(writer));
+        let sending = async {
+            let mut chunks = ReaderStream::with_capacity(reader, CHUNK_BYTES);
+            while let Some(chunk) = chunks.next().await {
+                outlet.send(BackupResponse { chunk: chunk.map_err(damaged)? }).await?;
+            }
+            Ok(())
+        };
+        tokio::try_join!(self.query(move |store| store.write_backup(checkpoint, writer)), sending)
+            .map(drop)
+    }
+}

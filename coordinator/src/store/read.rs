@@ -1,0 +1,170 @@
+//! Reads records back. Any thread may do so while the one writer commits.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+use thunderjar_common::{
+    ids::{BatchId, ExperimentId, ProjectId, ResultId, TaskId},
+    plan::Plan,
+    result::RunResult,
+};
+
+use super::{
+    Row, Store,
+    documents::DocumentRef,
+    keys::{self, Table},
+};
+use crate::schedule::{BatchRecord, Entry, Lease, Standing};
+
+/// A result is selected if it matches every part that is set.
+#[derive(Clone, Default)]
+pub struct Selection {
+    pub project: Option<ProjectId>,
+    pub experiment: Option<ExperimentId>,
+    pub task: Option<TaskId>,
+    pub batches: Vec<BatchId>,
+}
+
+impl Store {
+    fn get<T: DeserializeOwned>(&self, key: Vec<u8>) -> Result<Option<T>> {
+        Ok(self.index.get(key)?.map(|value| serde_json::from_slice(&value)).transpose()?)
+    }
+
+    fn all<T: DeserializeOwned>(&self, table: Table) -> Result<Vec<T>> {
+        self.index
+            .scan_prefix(table.key([]))
+            .values()
+            .map(|v| Ok(serde_json::from_slice(&v?)?))
+            .collect()
+    }
+
+    pub fn batch(&self, id: &BatchId) -> Result<Option<BatchRecord>> {
+        self.get(Table::Batches.key([id.as_str()]))
+    }
+
+    pub fn batches(&self) -> Result<Vec<BatchRecord>> {
+        self.all(Table::Batches)
+    }
+
+    pub fn leases(&self) -> Result<Vec<Lease>> {
+        self.all(Table::Leases)
+    }
+
+    pub fn plan(&self, id: &BatchId) -> Result<Plan> {
+        let at = self.get(Table::Plans.key([id.as_str()]))?;
+        self.documents.read(at.with_context(|| format!("the plan of batch {id} is missing"))?)
+    }
+
+    fn journal_range(
+        &self,
+        id: &BatchId,
+        range: Range<u64>,
+    ) -> impl Iterator<Item = Result<(Entry, Option<DocumentRef>)>> + use<> {
+        let entries =
+            self.index.range(keys::journal(id, range.start)..keys::journal(id, range.end));
+        entries.values().map(|value| Ok(serde_json::from_slice(&value?)?))
+    }
+
+    pub fn journal(&self, id: &BatchId) -> Result<Vec<Entry>> {
+        self.journal_range(id, 0..u64::MAX).map(|line| Ok(line?.0)).collect()
+    }
+
+    /// The results that came to count in this part of a batch's journal, as JSON.
+    pub fn counted_results(&self, id: &BatchId, range: Range<u64>) -> Result<Vec<Vec<u8>>> {
+        let mut results = Vec::new();
+        for line in self.journal_range(id, range) {
+            if let (Entry::Attempt(attempt), Some(document)) = line?
+                && attempt.standing == Standing::Counted
+            {
+                results.push(self.documents.bytes(document)?);
+            }
+        }
+        Ok(results)
+    }
+
+    /// Oldest first.
+    pub fn rows(&self, selection: &Selection) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        for prefix in self.prefixes(selection)? {
+            for value in self.index.scan_prefix(prefix).values() {
+                let row: Row = postcard::from_bytes(&value?)?;
+                let in_batch = row.batch.as_ref().is_some_and(|id| selection.batches.contains(id));
+                if (in_batch || selection.batches.is_empty())
+                    && selection.task.as_ref().is_none_or(|task| *task == row.task)
+                    && selection.experiment.as_ref().is_none_or(|id| *id == row.experiment)
+                {
+                    rows.push(row);
+                }
+            }
+        }
+        rows.sort_by_cached_key(|row| (row.run_at, row.position.map(|p| (p.draw, p.arm))));
+        Ok(rows)
+    }
+
+    /// The narrowest parts of the index that hold the selection.
+    fn prefixes(&self, selection: &Selection) -> Result<Vec<Vec<u8>>> {
+        let records = selection.batches.iter().map(|id| self.batch(id));
+        // An imported batch has no record, so it must be searched for.
+        if let Some(records) =
+            records.collect::<Result<Option<Vec<_>>>>()?.filter(|all| !all.is_empty())
+        {
+            let prefix = |BatchRecord { summary, .. }| {
+                Table::Results.key([summary.project.as_str(), summary.experiment.as_str()])
+            };
+            let distinct: std::collections::BTreeSet<_> = records.into_iter().map(prefix).collect();
+            return Ok(distinct.into_iter().collect());
+        }
+        let projects =
+            selection.project.clone().map_or_else(|| self.projects(), |one| Ok(vec![one]))?;
+        let experiment = selection.experiment.as_ref().map(ExperimentId::as_str);
+        let prefix = |project: &ProjectId| {
+            Table::Results.key([project.as_str()].into_iter().chain(experiment))
+        };
+        Ok(projects.iter().map(prefix).collect())
+    }
+
+    /// Seeks from each project's results to the next one's.
+    fn projects(&self) -> Result<Vec<ProjectId>> {
+        let table = Table::Results.key([]);
+        let (mut projects, mut from) = (Vec::new(), table.clone());
+        while let Some((key, _)) =
+            self.index.get_gt(&from)?.filter(|(key, _)| key.starts_with(&table))
+        {
+            let name = key[table.len()..].split(|&byte| byte == 0).next().unwrap_or_default();
+            from = [&table, name, &[1]].concat();
+            projects.push(str::from_utf8(name)?.parse()?);
+        }
+        Ok(projects)
+    }
+
+    fn row_at(&self, key: &[u8]) -> Result<Row> {
+        Ok(postcard::from_bytes(
+            &self.index.get(key)?.context("a result is missing from the index")?,
+        )?)
+    }
+
+    pub(super) fn row(&self, id: &ResultId) -> Result<Option<Row>> {
+        self.index
+            .get(Table::ResultKeys.key([id.as_str()]))?
+            .map(|key| self.row_at(&key))
+            .transpose()
+    }
+
+    /// The result with this id, or else up to two whose ids start with it.
+    pub fn rows_by_id(&self, prefix: &ResultId) -> Result<Vec<Row>> {
+        if let Some(row) = self.row(prefix)? {
+            return Ok(vec![row]);
+        }
+        let prefix = [Table::ResultKeys.key([]).as_slice(), prefix.as_str().as_bytes()].concat();
+        self.index.scan_prefix(prefix).values().take(2).map(|key| self.row_at(&key?)).collect()
+    }
+
+    pub fn result_json(&self, row: &Row) -> Result<Vec<u8>> {
+        Ok(self.documents.bytes(row.document)?)
+    }
+
+    pub fn result(&self, row: &Row) -> Result<RunResult> {
+        self.documents.read(row.document)
+    }
+}

@@ -1,0 +1,97 @@
+//! Turns the scheduler's writes, and imports, into one durable commit each.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use thunderjar_common::result::RunResult;
+
+use super::{
+    Row, Store,
+    database::Changes,
+    documents::DocumentRef,
+    keys::{self, Table},
+};
+use crate::schedule::{Entry, Standing, Write};
+
+impl Store {
+    pub fn write(&self, writes: &[Write]) -> Result<()> {
+        if writes.is_empty() {
+            return Ok(());
+        }
+        let mut documents = self.documents.appender();
+        let mut changes = Changes::default();
+        for write in writes {
+            match write {
+                Write::Plan(id, plan) => {
+                    changes.set(
+                        Table::Plans.key([id.as_str()]),
+                        serde_json::to_vec(&documents.push(plan)?)?,
+                    )?;
+                }
+                Write::Batch(record) => {
+                    changes.set(
+                        Table::Batches.key([record.summary.id.as_str()]),
+                        serde_json::to_vec(record)?,
+                    )?;
+                }
+                Write::Lease(lease) => {
+                    changes.set(keys::lease(&lease.attempt), serde_json::to_vec(lease)?)?
+                }
+                Write::Release(attempt) => changes.remove(keys::lease(attempt)),
+                Write::Journal { batch, index, entry, result } => {
+                    let document =
+                        result.as_ref().map(|result| documents.push(result)).transpose()?;
+                    changes.set(
+                        keys::journal(batch, *index),
+                        serde_json::to_vec(&(entry, document))?,
+                    )?;
+                    if let (Entry::Attempt(attempt), Some(result), Some(document)) =
+                        (entry, result, document)
+                        && attempt.standing == Standing::Counted
+                    {
+                        count(&mut changes, result, document)?;
+                    }
+                }
+            }
+        }
+        documents.sync()?;
+        self.commit(changes)
+    }
+
+    /// Returns how many results were new. A stored result gives way only as it would on `resume`:
+    /// it was not graded, and a later one of the same run is offered.
+    pub fn import(&self, results: &[RunResult]) -> Result<u32> {
+        let mut documents = self.documents.appender();
+        let mut changes = Changes::default();
+        let mut taken = HashMap::new();
+        for result in results {
+            let stored = match taken.get(&result.id) {
+                Some(&earlier) => Some(earlier),
+                None => self.row(&result.id)?.map(|row| (row.outcome, row.run_at)),
+            };
+            if stored.is_none_or(|(outcome, at)| !outcome.is_graded() && at < result.run_at) {
+                if let Some(old_key) =
+                    self.index.get(Table::ResultKeys.key([result.id.as_str()]))?
+                {
+                    changes.remove(old_key.to_vec());
+                }
+                count(&mut changes, result, documents.push(result)?)?;
+                taken.insert(&result.id, (result.outcome, result.run_at));
+            }
+        }
+        documents.sync()?;
+        self.commit(changes)?;
+        Ok(taken.len() as u32)
+    }
+}
+
+fn count(changes: &mut Changes, result: &RunResult, document: DocumentRef) -> Result<()> {
+    let key = keys::result(&result.project, &result.experiment_id, &result.id);
+    changes.set(key.clone(), postcard::to_stdvec(&Row::new(result, document))?)?;
+    changes.set(Table::ResultKeys.key([result.id.as_str()]), key)?;
+    if let Some(fingerprint) = result.fingerprint.as_ref().filter(|_| result.outcome.is_graded()) {
+        let key = Table::Grades.key([result.id.as_str(), fingerprint.grader.as_str()]);
+        changes.set(key, serde_json::to_vec(&document)?)?;
+    }
+    Ok(())
+}

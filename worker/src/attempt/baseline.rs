@@ -1,0 +1,231 @@
+//! Brings a slot to a run's baseline: checkout, setup, then the prompt. Each stage ends in a
+//! snapshot, so later runs only restore.
+
+use std::{fs, path::Path, sync::Arc};
+
+use anyhow::{Context, Result};
+use git2::Oid;
+use thunderjar_common::{
+    ids::Digest,
+    paths::PathGlob,
+    plan::Install,
+    result::{ErrorKind, RunError},
+};
+
+use super::{Step, environment::RUN_VARIABLES, life::Attempt, seed, shell::Stopped};
+use crate::{
+    files::{Beneath, Kind, Node, Overlay},
+    measure::{ASIDE, lay_assets},
+    sandbox::Environment,
+    workspace::{Area, Checkout, Downloads, Snapshot, SnapshotEntry, Tracking},
+};
+
+/// The git trees that a stage starts from.
+struct Trees {
+    /// The one whose objects the worktree's `.git` was first given.
+    checkout: Oid,
+    previous: Oid,
+}
+
+impl Attempt<'_> {
+    /// Returns the baseline's snapshot and its key.
+    pub(super) fn reach_baseline(&mut self) -> Result<(Arc<Snapshot>, Digest)> {
+        let reached = match self.build_or_restore() {
+            Err(error) if !error.is::<RunError>() && !error.is::<Stopped>() => {
+                self.shell.log.note(&format!("starting the slot afresh: {error:#}"));
+                self.slot.wipe()?;
+                self.build_or_restore()
+            }
+            other => other,
+        };
+        self.slot.warm_for = reached.is_ok().then(|| self.spec.task.commit.clone());
+        reached
+    }
+
+    fn build_or_restore(&mut self) -> Result<(Arc<Snapshot>, Digest)> {
+        let (workspace, install) = (&self.spec.workspace, &self.spec.arm.install);
+        // Passed values are left out: a renewed token should not cost a new setup.
+        let mut settings = self.environments.setup.clone();
+        let passed = [&workspace.pass_env, &workspace.setup_pass_env];
+        passed.into_iter().flatten().for_each(|name| drop(settings.remove(name.as_str())));
+        let definition =
+            (&workspace.setup, settings, passed, &workspace.sandbox, self.host.sandbox.kind());
+        let setup = Digest::of(&(
+            self.host.data.clone_for(self.spec),
+            definition,
+            &workspace.hidden,
+            workspace.history,
+            &workspace.cache,
+        ));
+        let setup_key = Digest::of(&(&setup, &self.spec.task.commit));
+
+        let apply_environment = self.apply_environment();
+        let of_run: Vec<_> =
+            RUN_VARIABLES.iter().map(|&name| apply_environment.get(name)).collect();
+        let key = if *install == Install::default() {
+            setup_key.clone()
+        } else {
+            Digest::of(&(&setup_key, install, of_run))
+        };
+        if let Some(snapshot) = self.restore(&key)? {
+            return Ok((snapshot, key));
+        }
+        let mut snapshot = match self.restore(&setup_key)? {
+            Some(snapshot) => snapshot,
+            None => self.set_up(setup_key.clone(), setup)?,
+        };
+        if key != setup_key {
+            snapshot = self.install_prompt(&snapshot, key.clone(), &apply_environment)?;
+        }
+        Ok((snapshot, key))
+    }
+
+    /// A prompt is installed once for many runs, so `apply` learns only what it asks for by name.
+    fn apply_environment(&self) -> Environment {
+        let command = self.spec.arm.install.apply.as_deref().unwrap_or_default();
+        let mut environment = self.environments.setup.clone();
+        for name in &self.spec.workspace.setup_pass_env {
+            environment.remove(name.as_str());
+        }
+        let asked_for = RUN_VARIABLES.into_iter().filter(|name| command.contains(name));
+        environment.extend(
+            asked_for.filter_map(|name| {
+                Some((name.to_owned(), self.environments.run.get(name)?.clone()))
+            }),
+        );
+        environment
+    }
+
+    fn restore(&mut self, key: &Digest) -> Result<Option<Arc<Snapshot>>> {
+        let Some(snapshot) = self.slot.snapshots.get(key) else { return Ok(None) };
+        self.clone
+            .repo
+            .find_tree(snapshot.baseline()?)
+            .context("the clone has lost the baseline")?;
+        self.slot.restore(&snapshot.root, &self.clone.repo)?;
+        Ok(Some(snapshot))
+    }
+
+    fn set_up(&mut self, key: Digest, setup: Digest) -> Result<Arc<Snapshot>> {
+        let (workspace, commit) =
+            (&self.spec.workspace, Oid::from_str(self.spec.task.commit.as_str())?);
+        let Checkout { tree, mut files } =
+            Checkout::of(&self.clone.repo, commit, &workspace.hidden)?;
+        let tracked = files.clone();
+        if !workspace.cache.is_empty()
+            && let Some(ancestor) =
+                seed::nearest_ancestor(self.slot, &self.clone.repo, &setup, commit)
+        {
+            seed::plant(&mut files, ancestor.work(), &workspace.cache);
+        }
+        self.slot.restore(&self.empty_areas_around(files), &self.clone.repo)?;
+        let work = self.slot.area(Area::Work);
+        self.clone.create_git_dir(&work, commit, tree, workspace.history)?;
+        if let Some(command) = &workspace.setup {
+            self.clone.commit_baseline(&work, commit, tree, tree, workspace.history)?;
+            let (downloads, home) =
+                (Downloads(self.host.data.downloads_for(self.spec)), self.slot.area(Area::Home));
+            downloads.copy_into(&home)?;
+            let step = Step {
+                name: "setup",
+                command,
+                environment: &self.environments.setup,
+                timeout: workspace.timeouts.setup,
+            };
+            self.shell.require(&step, ErrorKind::Setup)?;
+            downloads.collect_from(&home)?;
+        }
+        let entry =
+            SnapshotEntry { key, commit: self.spec.task.commit.clone(), setup: Some(setup) };
+        self.seal(entry, &tracked, Trees { checkout: tree, previous: tree })
+    }
+
+    /// What the config grants below the user's HOME is linked into the run's, where tools look.
+    fn empty_areas_around(&self, work: Node) -> Node {
+        let mut root = Node::default();
+        let entries = Area::ALL.map(|area| (area.name().into(), Node::default()));
+        root.entries_mut().into_iter().for_each(|root| root.extend(entries.clone()));
+        let extra = &self.spec.workspace.sandbox;
+        for path in extra.read.iter().chain(&extra.write) {
+            let real = self.host.sandbox.expand_home(path);
+            let below_home = path
+                .strip_prefix("~")
+                .ok()
+                .filter(|rest| rest.file_name().is_some() && real.exists());
+            if let Some(node) =
+                below_home.and_then(|rest| root.make(Path::new(Area::Home.name()).join(rest)))
+            {
+                *node = Node::fresh(Kind::Link(real.into()), 0o777);
+            }
+        }
+        root.entries_mut().map(|root| root.insert(Area::Work.name().into(), work));
+        root
+    }
+
+    fn install_prompt(
+        &mut self,
+        after_setup: &Snapshot,
+        key: Digest,
+        environment: &Environment,
+    ) -> Result<Arc<Snapshot>> {
+        let (install, repo) = (&self.spec.arm.install, &self.clone.repo);
+        let (work, aside) = (self.slot.area(Area::Work), self.slot.private(ASIDE));
+        let (worktree, own_instructions) = (Beneath::open(&work)?, PathGlob::set(&install.remove)?);
+        let tracking = after_setup.tracking(&self.slot.contents(repo))?;
+        let mut doomed = Vec::new();
+        after_setup.work().visit(&|folder| tracking.enters(folder), &mut |path, _| {
+            doomed.extend(own_instructions.is_match(path).then(|| path.to_owned()));
+        });
+        doomed.iter().try_for_each(|path| worktree.remove(path))?;
+        for file in &install.files {
+            worktree.write(
+                file.path.as_path(),
+                &fs::read(self.host.assets.path(&file.blob))?,
+                0o644,
+            )?;
+        }
+        if let Some(command) = &install.apply {
+            lay_assets(
+                &mut Overlay::begin(&work, aside.clone())?,
+                &install.assets,
+                &self.host.assets,
+            )?;
+            let step = Step {
+                name: "apply",
+                command,
+                environment,
+                timeout: self.spec.workspace.timeouts.hook,
+            };
+            self.shell.require(&step, ErrorKind::Apply)?;
+            Overlay::lift(&work, &aside, false)?;
+        }
+        let entry = SnapshotEntry { key, commit: self.spec.task.commit.clone(), setup: None };
+        let trees = Trees {
+            checkout: Oid::from_bytes(&after_setup.checkout)?,
+            previous: after_setup.baseline()?,
+        };
+        self.seal(entry, after_setup.work(), trees)
+    }
+
+    /// Commits what a stage did to the worktree, which was `before`, and takes its snapshot.
+    fn seal(&mut self, entry: SnapshotEntry, before: &Node, trees: Trees) -> Result<Arc<Snapshot>> {
+        let (repo, work) = (&self.clone.repo, self.slot.area(Area::Work));
+        self.slot.refresh_work(&|_| true)?;
+        let worktree = Beneath::open(&work)?;
+        let read = |path: &Path, _: &Node| Ok(worktree.read(path, u64::MAX)?.unwrap_or_default());
+        let tracking = Tracking::new(repo, trees.previous, self.slot.work(), &read)?;
+        let tree = tracking.write_tree(repo, &worktree, before, self.slot.work())?;
+        let commit = Oid::from_str(entry.commit.as_str())?;
+        self.clone.commit_baseline(
+            &work,
+            commit,
+            trees.checkout,
+            tree,
+            self.spec.workspace.history,
+        )?;
+        let snapshot = self.slot.snapshot(entry, trees.checkout, tree)?;
+        // What a snapshot leaves out must be gone for the first run too.
+        self.slot.restore(&snapshot.root, repo)?;
+        Ok(snapshot)
+    }
+}

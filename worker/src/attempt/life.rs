@@ -1,0 +1,413 @@
+//! The order of an attempt's phases, and how each way of ending becomes an outcome.
+
+use std::{
+    fs,
+    path::PathBuf,
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
+
+use anyhow::{Context, Result};
+use thunderjar_common::{
+    blobs::BlobDir,
+    ids::{AttemptId, Digest, WorkerName},
+    measurement::Check,
+    plan::RunSpec,
+    result::{ErrorKind, Execution, FlagKind, Mark, Outcome, RunError},
+    shell,
+    status::Phase,
+    words::{clip, some_of},
+};
+
+use super::{Checkpoint, Log, Shell, Step, environment::Environments, shell::Services};
+use crate::{
+    files::{Beneath, Node, Overlay},
+    measure::{ASIDE, FinalFiles, Grader},
+    sandbox::{Ending, Needs, Sandbox, StopFlag, boot_id},
+    secrets::Secrets,
+    workspace::{Area, Clone, DataDir, Patch, Slot, Snapshot},
+};
+
+const LOG_FILE: &str = "log";
+const MESSAGE_BYTES: usize = 4000;
+
+/// What all the attempts of one worker share.
+pub struct Host {
+    pub name: WorkerName,
+    pub data: DataDir,
+    pub assets: BlobDir,
+    pub sandbox: Sandbox,
+}
+
+/// Follows an attempt from outside.
+pub trait Observer {
+    fn phase(&self, phase: Phase);
+    fn log(&self, file: Arc<fs::File>);
+    fn stop_flag(&self) -> StopFlag;
+}
+
+/// An execution, and the artifacts that go with it. Every secret in it is masked.
+pub struct Finished {
+    pub execution: Execution,
+    pub patch: Vec<u8>,
+    pub log: Vec<u8>,
+    pub transcript: Vec<u8>,
+}
+
+impl Finished {
+    pub fn begun(host: &Host) -> Self {
+        let execution = Execution {
+            worker: Some(host.name.clone()),
+            sandbox: Some(host.sandbox.kind()),
+            ..Execution::begun(SystemTime::now())
+        };
+        Self { execution, patch: Vec::new(), log: Vec::new(), transcript: Vec::new() }
+    }
+
+    fn mask(&mut self, secrets: &Secrets) {
+        let execution = &mut self.execution;
+        let details =
+            execution.measurements.iter_mut().filter_map(|measured| measured.detail.as_mut());
+        let flags = execution.flags.iter_mut().map(|flag| &mut flag.detail);
+        let message = execution.error.as_mut().map(|error| &mut error.message);
+        for text in details
+            .chain(flags)
+            .chain(message)
+            .chain(&mut execution.answering_model)
+            .chain(&mut execution.harness_version)
+        {
+            secrets.mask_text(text);
+            *text = clip(text, MESSAGE_BYTES);
+        }
+        if let Some(masked) = secrets.mask(&self.transcript) {
+            self.transcript = masked;
+        }
+    }
+}
+
+pub(super) struct Attempt<'a> {
+    pub host: &'a Host,
+    pub slot: &'a mut Slot,
+    pub spec: &'a RunSpec,
+    pub clone: Clone,
+    pub shell: Shell,
+    pub environments: Environments,
+    observer: &'a dyn Observer,
+}
+
+pub(super) fn seconds_since(start: Instant) -> f64 {
+    start.elapsed().as_millis() as f64 / 1e3
+}
+
+/// Runs an attempt from its start. The spec's assets must already be on this machine.
+pub fn execute(
+    host: &Host,
+    slot: &mut Slot,
+    id: &AttemptId,
+    spec: &RunSpec,
+    observer: &dyn Observer,
+) -> Finished {
+    let started = Instant::now();
+    slot.remove_private(LOG_FILE).ok();
+    conclude(host, slot, spec, observer, Finished::begun(host), |attempt, finished| {
+        attempt.live(id, started, finished)
+    })
+}
+
+/// Finishes grading an attempt that an earlier process left in this slot.
+pub fn grade_survivor(
+    host: &Host,
+    slot: &mut Slot,
+    mut checkpoint: Checkpoint,
+    observer: &dyn Observer,
+) -> Finished {
+    let finished = Finished { execution: checkpoint.execution.clone(), ..Finished::begun(host) };
+    let spec = checkpoint.spec.clone();
+    let mut finished = conclude(host, slot, &spec, observer, finished, |attempt, finished| {
+        (finished.patch, finished.transcript) = Checkpoint::artifacts(attempt.slot)?;
+        finished
+            .execution
+            .flag(FlagKind::GradedAfterRestart, "the worker restarted during grading");
+        let baseline = attempt
+            .slot
+            .snapshots
+            .get(&checkpoint.baseline)
+            .context("the baseline's snapshot is gone")?;
+        Overlay::lift(&attempt.slot.area(Area::Work), &attempt.slot.private(ASIDE), true)?;
+        let _services = attempt.start_services()?;
+        attempt.grade(&baseline, &mut checkpoint, finished)
+    });
+    // Whatever went wrong may be the interruption's doing, so the run gets another attempt.
+    finished.execution.error.iter_mut().for_each(|error| error.kind = ErrorKind::WorkerLost);
+    finished
+}
+
+fn conclude(
+    host: &Host,
+    slot: &mut Slot,
+    spec: &RunSpec,
+    observer: &dyn Observer,
+    mut finished: Finished,
+    phases: impl FnOnce(&mut Attempt, &mut Finished) -> Result<Outcome>,
+) -> Finished {
+    let log_path = slot.private(LOG_FILE);
+    let mut secrets = Secrets::default();
+    let ended = (|| {
+        let _caches = host.data.use_caches()?;
+        let mut attempt = Attempt::begin(host, slot, spec, observer, Log::open(&log_path)?)?;
+        secrets = attempt.shell.secrets.clone();
+        phases(&mut attempt, &mut finished)
+    })();
+    match ended.map_err(anyhow::Error::downcast::<RunError>) {
+        Ok(outcome) => finished.execution.outcome = outcome,
+        Err(_) if observer.stop_flag().is_raised() => {
+            finished.execution.outcome = Outcome::Cancelled
+        }
+        Err(Ok(error)) => finished.execution.end_in_error(error),
+        Err(Err(error)) => {
+            finished.execution.end_in_error(RunError::new(ErrorKind::Worker, format!("{error:#}")))
+        }
+    }
+    finished.log = fs::read(log_path).unwrap_or_default();
+    finished.mask(&secrets);
+    finished
+}
+
+impl<'a> Attempt<'a> {
+    fn begin(
+        host: &'a Host,
+        slot: &'a mut Slot,
+        spec: &'a RunSpec,
+        observer: &'a dyn Observer,
+        log: Log,
+    ) -> Result<Self> {
+        observer.log(log.file());
+        let stop = observer.stop_flag();
+        let environments = Environments::new(spec, slot, &host.sandbox)?;
+        let cell = host.sandbox.cell(&Needs {
+            writable: Area::ALL.map(|area| slot.area(area)).into(),
+            temp: slot.area(Area::Temp),
+            extra: &spec.workspace.sandbox,
+            programs: programs_by_path(spec),
+            origin: spec.source.origin.path(),
+        })?;
+        let clone = Clone::with_commit(
+            &host.data.clone_for(spec),
+            &spec.source,
+            &spec.task.commit,
+            &host.assets,
+            &stop,
+        )
+        .map_err(|error| RunError::new(ErrorKind::Fetch, format!("{error:#}")))?;
+        let shell = Shell {
+            cell,
+            log,
+            secrets: environments.secrets.clone(),
+            stop,
+            folder: slot.area(Area::Work),
+        };
+        Ok(Self { host, slot, spec, clone, shell, environments, observer })
+    }
+
+    fn live(
+        &mut self,
+        id: &AttemptId,
+        started: Instant,
+        finished: &mut Finished,
+    ) -> Result<Outcome> {
+        let (baseline, key) = self.reach_baseline()?;
+        let _services = self.start_services()?;
+        finished.execution.timings.setup_seconds = Some(seconds_since(started));
+        let outcome = self.agent_then_grading(id, &baseline, key, finished);
+        if let Some(command) = &self.spec.workspace.after_run {
+            let step = Step {
+                name: "afterRun",
+                command,
+                environment: &self.environments.run,
+                timeout: self.spec.workspace.timeouts.hook,
+            };
+            // It cleans up outside the slot, so it runs for a stopped attempt too.
+            self.shell.stop = StopFlag::default();
+            match self.shell.run(&step, None) {
+                Ok(ran) if ran.ending == Ending::Exited(0) => {}
+                Ok(ran) => finished
+                    .execution
+                    .flag(FlagKind::AfterRunFailed, ran.explain(format_args!("afterRun {ran}"))),
+                Err(error) => {
+                    finished.execution.flag(FlagKind::AfterRunFailed, format!("{error:#}"))
+                }
+            }
+        }
+        outcome
+    }
+
+    fn start_services(&self) -> Result<Option<Services>> {
+        let Some(command) = &self.spec.workspace.before_run else { return Ok(None) };
+        let step = Step {
+            name: "beforeRun",
+            command,
+            environment: &self.environments.run,
+            timeout: self.spec.workspace.timeouts.hook,
+        };
+        self.shell.start_services(&step).map(Some)
+    }
+
+    fn agent_then_grading(
+        &mut self,
+        id: &AttemptId,
+        baseline: &Snapshot,
+        key: Digest,
+        finished: &mut Finished,
+    ) -> Result<Outcome> {
+        // What `beforeRun` wrote is not the agent's work.
+        let with_services = self
+            .spec
+            .workspace
+            .before_run
+            .is_some()
+            .then(|| self.slot_as_it_is(baseline))
+            .transpose()?;
+        self.observer.phase(Phase::Agent);
+        let harness_end = self.run_agent(finished)?;
+        self.observer.phase(Phase::Measure);
+        let patch = self.capture(baseline, with_services.as_ref(), finished)?;
+        if let Some(end) = harness_end {
+            end.check_fair(patch.size.files_changed > 0)?;
+            if end.timed_out() {
+                return Ok(Outcome::Timeout);
+            }
+        }
+        let read_early =
+            FinalFiles { slot: self.slot, repo: &self.clone.repo, baseline, patch: &patch }
+                .read(&self.spec.task.measurements)?;
+        let (attempt, spec, execution) =
+            (id.clone(), self.spec.clone(), finished.execution.clone());
+        Checkpoint::save_artifacts(self.slot, &finished.patch, &finished.transcript)?;
+        self.grade(
+            baseline,
+            &mut Checkpoint {
+                attempt,
+                spec,
+                baseline: key,
+                execution,
+                read_early,
+                boot: boot_id(),
+            },
+            finished,
+        )
+    }
+
+    fn slot_as_it_is(&mut self, baseline: &Snapshot) -> Result<Node> {
+        let tracking = baseline.tracking(&self.slot.contents(&self.clone.repo))?;
+        self.slot.refresh_work(&|folder| tracking.enters(folder))?;
+        Ok(self.slot.work().clone())
+    }
+
+    /// `untouched` is the worktree as the agent found it, where that is not the baseline.
+    fn capture(
+        &mut self,
+        baseline: &Snapshot,
+        untouched: Option<&Node>,
+        finished: &mut Finished,
+    ) -> Result<Patch> {
+        let repo = &self.clone.repo;
+        let tracking = baseline.tracking(&self.slot.contents(repo))?;
+        self.slot.refresh_work(&|folder| tracking.enters(folder))?;
+        let mut differences = tracking.differences(
+            &repo.find_tree(tracking.tree)?,
+            baseline.work(),
+            self.slot.work(),
+        );
+        if let Some(untouched) = untouched {
+            let stamp = |node: Option<&Node>| node.map(|node| node.stamp);
+            differences.retain(|difference| {
+                stamp(untouched.get(&difference.path)) != stamp(difference.new)
+            });
+        }
+        let mut patch = Patch::capture(
+            repo,
+            tracking.tree,
+            &Beneath::open(&self.slot.area(Area::Work))?,
+            differences,
+            &self.shell.secrets,
+        )?;
+        finished.patch = std::mem::take(&mut patch.text);
+        let execution = &mut finished.execution;
+        execution.diff = Some(patch.size);
+        if patch.masked {
+            execution.flag(FlagKind::SecretMasked, "a credential was masked in the patch");
+        }
+        if !patch.left_out.is_empty() {
+            let files = some_of(patch.left_out.iter().map(|path| path.display()), 5);
+            execution.flag(
+                FlagKind::PatchIncomplete,
+                format!("graded, but past the limits of a stored patch: {files}"),
+            );
+        }
+        Ok(patch)
+    }
+
+    fn grade(
+        &mut self,
+        baseline: &Snapshot,
+        checkpoint: &mut Checkpoint,
+        finished: &mut Finished,
+    ) -> Result<Outcome> {
+        let started = Instant::now();
+        let Finished { execution, patch, .. } = finished;
+        let mut grader = Grader {
+            slot: self.slot,
+            repo: &self.clone.repo,
+            baseline,
+            spec: self.spec,
+            assets: &self.host.assets,
+            shell: &self.shell,
+            environment: &self.environments.run,
+            patch,
+        };
+        grader.guard(execution)?;
+        let failed = |execution: &Execution| {
+            execution.measurements.iter().any(|measured| measured.result == Mark::Fail)
+        };
+        for (index, measurement) in
+            self.spec.task.measurements.iter().enumerate().skip(execution.measurements.len())
+        {
+            if self.spec.short_circuit && failed(execution) {
+                break;
+            }
+            let measured = match checkpoint.read_early[index].clone() {
+                Some(measured) => measured,
+                None => {
+                    checkpoint.execution = execution.clone();
+                    checkpoint.save(grader.slot)?;
+                    grader.measure(measurement, execution)?
+                }
+            };
+            execution.measurements.push(measured);
+        }
+        execution.timings.measure_seconds = Some(seconds_since(started));
+        Ok(if failed(execution) { Outcome::Fail } else { Outcome::Pass })
+    }
+}
+
+/// The programs and scripts that the plan's commands start by absolute path.
+fn programs_by_path(spec: &RunSpec) -> Vec<PathBuf> {
+    let workspace = &spec.workspace;
+    let hooks =
+        [&workspace.setup, &workspace.before_run, &workspace.after_run, &spec.arm.install.apply];
+    let runners =
+        spec.task.measurements.iter().filter_map(|measurement| match &measurement.check {
+            Check::CorrectnessTest { runner, .. } => Some(runner),
+            _ => None,
+        });
+    let commands = hooks
+        .into_iter()
+        .flatten()
+        .chain(spec.arm.agent.harness().map(|harness| &harness.command))
+        .chain(runners);
+    commands
+        .flat_map(|command| shell::started_by(command))
+        .filter(|word| word.starts_with('/'))
+        .map(PathBuf::from)
+        .collect()
+}

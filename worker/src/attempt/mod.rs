@@ -1,0 +1,15 @@
+//! The life of one attempt in a slot. Nothing here knows gRPC.
+
+mod agent;
+mod baseline;
+mod checkpoint;
+mod environment;
+mod life;
+mod log;
+mod seed;
+mod shell;
+
+pub use checkpoint::Checkpoint;
+pub use life::{Finished, Host, Observer, execute, grade_survivor};
+pub use log::{Log, Tail};
+pub use shell::{Ran, Shell, Step};

@@ -1,0 +1,19 @@
+//! A slot's files: knowing what changed, and putting back exactly what was there.
+//!
+//! An agent has been in these folders, so nothing here follows a link.
+
+mod beneath;
+mod overlay;
+mod packs;
+mod refresh;
+mod restore;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+pub use beneath::{Beneath, remove_path};
+pub use overlay::Overlay;
+pub use packs::{PackId, Packs};
+pub use refresh::{refresh, wait_for_clock};
+pub use restore::{Contents, restore};
+pub use tree::{Content, Kind, Node, Time};

@@ -1,0 +1,229 @@
+//! The worker's stream: reports and logs go out, orders come in.
+
+use std::{
+    collections::HashMap,
+    os::unix::fs::FileExt,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use thunderjar_common::{
+    connect::{is_outage, pause_after},
+    ids::AttemptId,
+    limits::CHUNK_BYTES,
+    status::Phase,
+};
+use thunderjar_proto::{self as proto, LinkRequest, link_request::Message, link_response::Order};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Status;
+
+use super::{Role, board::Ticket, worker::Shared};
+
+const TICK: Duration = Duration::from_millis(200);
+const HEARTBEAT: Duration = Duration::from_millis(800);
+const CHUNKS_PER_TICK: usize = 8;
+
+/// What was sent and received on the current stream.
+#[derive(Default)]
+struct Session {
+    orders_seen: u64,
+    last_report: Option<(proto::Report, Instant)>,
+    log_offsets: HashMap<AttemptId, u64>,
+}
+
+impl Shared {
+    /// Keeps a stream open until the worker has drained. It fails if the coordinator refuses it.
+    pub async fn stay_linked(self: &Arc<Self>) -> Result<(), Status> {
+        let mut failures = 0;
+        loop {
+            let started = Instant::now();
+            match self.link().await {
+                Ok(()) => return Ok(()),
+                Err(status) if is_outage(&status) => {
+                    if started.elapsed() > Duration::from_secs(10) {
+                        failures = 0;
+                    }
+                    if failures == 0 && matches!(self.options.role, Role::Fleet) {
+                        tracing::warn!(
+                            "no stream to the coordinator; runs go on while dialling again: {}",
+                            status.message()
+                        );
+                    }
+                }
+                Err(status) => return Err(status),
+            }
+            if self.is_drained() {
+                return Ok(());
+            }
+            pause_after(failures).await;
+            failures += 1;
+        }
+    }
+
+    fn is_drained(&self) -> bool {
+        let state = self.board.read();
+        state.draining && state.held.is_empty()
+    }
+
+    async fn link(self: &Arc<Self>) -> Result<(), Status> {
+        let (sender, outgoing) = mpsc::channel(2 * CHUNKS_PER_TICK);
+        let send = async |message| {
+            sender
+                .send(LinkRequest { message: Some(message) })
+                .await
+                .map_err(|_| Status::unavailable("the stream closed"))
+        };
+        let mut changes = self.board.changes();
+        let mut orders =
+            self.connection.worker().link(ReceiverStream::new(outgoing)).await?.into_inner();
+        let mut session = Session::default();
+        let mut ticks = tokio::time::interval(TICK);
+        ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            let report = self.report(session.orders_seen);
+            let leaving = report.leaving;
+            if session
+                .last_report
+                .as_ref()
+                .is_none_or(|(last, at)| *last != report || at.elapsed() >= HEARTBEAT)
+            {
+                session.last_report = Some((report.clone(), Instant::now()));
+                send(Message::Report(report)).await?;
+            }
+            if leaving {
+                // The coordinator ends the stream once it has taken back any order still under way.
+                let farewell = async { while let Ok(Some(_)) = orders.message().await {} };
+                tokio::time::timeout(Duration::from_secs(5), farewell).await.ok();
+                return Ok(());
+            }
+            tokio::select! {
+                response = orders.message() => {
+                    let response = response?.ok_or_else(|| Status::unavailable("the coordinator closed the stream"))?;
+                    response.order.map(|order| self.obey(order)).transpose()?;
+                    session.orders_seen += 1;
+                }
+                _ = changes.changed() => {}
+                _ = ticks.tick() => {
+                    for chunk in self.new_log_chunks(&mut session.log_offsets) {
+                        send(Message::Log(chunk)).await?;
+                    }
+                }
+            }
+        }
+    }
+
+    fn obey(self: &Arc<Self>, order: Order) -> Result<(), Status> {
+        let unreadable = |error: &dyn std::fmt::Display| {
+            Status::failed_precondition(format!(
+                "the coordinator sent an order that this version cannot read ({error}); install the same version on both"
+            ))
+        };
+        match order {
+            Order::Start(start) => {
+                let attempt = start.attempt_id.parse().map_err(|error| unreadable(&error))?;
+                let spec =
+                    serde_json::from_slice(&start.spec_json).map_err(|error| unreadable(&error))?;
+                if let Some(ticket) = Ticket::issue(&self.board, attempt, Phase::Setup) {
+                    tokio::spawn(self.clone().run(ticket, spec));
+                }
+            }
+            Order::Stop(attempt) => {
+                let attempt: AttemptId = attempt.parse().map_err(|error| unreadable(&error))?;
+                self.board.update(|state| state.held.get(&attempt).map(|held| held.stop.raise()));
+            }
+            Order::Drain(_) => self.board.update(|state| state.draining = true),
+            Order::ProbeProgram(program) => {
+                let found = self.host.sandbox.find_program(&program).is_some();
+                self.board.update(|state| state.programs.insert(program, found));
+            }
+        }
+        Ok(())
+    }
+
+    fn report(&self, orders_seen: u64) -> proto::Report {
+        let mut state = self.board.read();
+        let held = state.held.iter().map(|(attempt, held)| {
+            let phase = match held.phase {
+                Phase::Setup => proto::Phase::Setup,
+                Phase::Agent => proto::Phase::Agent,
+                Phase::Measure => proto::Phase::Measure,
+                Phase::Deliver => proto::Phase::Deliver,
+            };
+            proto::Held { attempt_id: attempt.to_string(), phase: phase.into() }
+        });
+        let programs = |wanted| {
+            state
+                .programs
+                .iter()
+                .filter(|(_, found)| **found == wanted)
+                .map(|(name, _)| name.clone())
+                .collect()
+        };
+        let only_batches = match &self.options.role {
+            Role::Fleet => Vec::new(),
+            Role::Local(batches) => batches.iter().map(ToString::to_string).collect(),
+        };
+        let is_low_on_disk =
+            self.host.data.free_bytes().is_ok_and(|free| free < self.options.min_free_bytes);
+        let closed_because = if state.draining {
+            "draining".to_owned()
+        } else if is_low_on_disk {
+            format!(
+                "less than {} MiB are free in {}; free some space",
+                self.options.min_free_bytes >> 20,
+                self.host.data.path().display()
+            )
+        } else {
+            String::new()
+        };
+        proto::Report {
+            worker_id: self.id.to_string(),
+            process: self.process,
+            name: self.host.name.to_string(),
+            slots: if state.health.is_resting() { 0 } else { self.options.slots },
+            labels: self.options.labels.iter().map(ToString::to_string).collect(),
+            only_batches,
+            held: held.collect(),
+            orders_seen,
+            closed_because,
+            programs_found: programs(true),
+            programs_missing: programs(false),
+            warm_commits: state
+                .idle
+                .iter()
+                .filter_map(|slot| Some(slot.warm_for.as_ref()?.to_string()))
+                .collect(),
+            leaving: state.draining && state.held.is_empty(),
+            paused_harnesses: state.health.harnesses.current(),
+            paused_batches: state.health.batches.current(),
+        }
+    }
+
+    fn new_log_chunks(&self, offsets: &mut HashMap<AttemptId, u64>) -> Vec<proto::LogChunk> {
+        let logs: HashMap<_, _> = self
+            .board
+            .read()
+            .held
+            .iter()
+            .filter_map(|(attempt, held)| Some((attempt.clone(), held.log.clone()?)))
+            .collect();
+        offsets.retain(|attempt, _| logs.contains_key(attempt));
+        let mut chunks = Vec::new();
+        for (attempt, file) in logs {
+            let offset = offsets.entry(attempt.clone()).or_default();
+            for _ in 0..CHUNKS_PER_TICK {
+                let mut text = vec![0; CHUNK_BYTES];
+                let Ok(length @ 1..) = file.read_at(&mut text, *offset) else { break };
+                text.truncate(length);
+                chunks.push(proto::LogChunk {
+                    attempt_id: attempt.to_string(),
+                    offset: *offset,
+                    text: text.into(),
+                });
+                *offset += length as u64;
+            }
+        }
+        chunks
+    }
+}

@@ -1,0 +1,139 @@
+//! Takes one attempt from its order to its delivery.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, anyhow};
+use thunderjar_common::{
+    connect::until_answered,
+    plan::RunSpec,
+    result::{ErrorKind, RunError},
+    status::Phase,
+};
+use thunderjar_proto::BlobKind;
+use tokio::task::{block_in_place, spawn_blocking};
+
+use super::{Role, board::Ticket, worker::Shared};
+use crate::{
+    attempt::{self, Checkpoint, Finished, Observer},
+    workspace::{Slot, touch},
+};
+
+impl Shared {
+    pub async fn run(self: Arc<Self>, ticket: Ticket, spec: RunSpec) {
+        let slot = self.board.wait_for(|state| state.take_slot(&spec.task.commit)).await;
+        let caches = block_in_place(|| self.host.data.use_caches());
+        let stop = ticket.stop_flag();
+        let fetched = tokio::select! {
+            fetched = self.fetch_assets(&spec) => fetched,
+            () = self.board.wait_for(|_| stop.is_raised().then_some(())) => Ok(()),
+        };
+        let for_attempt = spec.clone();
+        self.execute(ticket, slot, spec, move |shared, slot, ticket| {
+            let _caches = caches;
+            let mut unstarted = Finished::begun(&shared.host);
+            match fetched {
+                Ok(()) if stop.is_raised() => {}
+                Ok(()) => {
+                    return attempt::execute(
+                        &shared.host,
+                        slot,
+                        &ticket.attempt,
+                        &for_attempt,
+                        ticket,
+                    );
+                }
+                Err(error) => unstarted
+                    .execution
+                    .end_in_error(RunError::new(ErrorKind::Fetch, format!("{error:#}"))),
+            }
+            unstarted
+        })
+        .await;
+    }
+
+    pub async fn grade_survivor(
+        self: Arc<Self>,
+        ticket: Ticket,
+        slot: Slot,
+        checkpoint: Checkpoint,
+    ) {
+        let spec = checkpoint.spec.clone();
+        self.execute(ticket, slot, spec, |shared, slot, ticket| {
+            attempt::grade_survivor(&shared.host, slot, checkpoint, ticket)
+        })
+        .await;
+    }
+
+    async fn fetch_assets(&self, spec: &RunSpec) -> Result<()> {
+        let assets = &self.host.assets;
+        for id in spec.blobs().filter(|id| touch(&assets.path(id)).is_err()) {
+            let download = || async {
+                let mut writer = match assets.writer(id.clone()) {
+                    Ok(writer) => writer,
+                    Err(error) => return Ok(Err(error)),
+                };
+                let received = self
+                    .connection
+                    .get_blob(BlobKind::Asset, id, |chunk| writer.append(chunk))
+                    .await?;
+                Ok(received.and_then(|()| block_in_place(|| writer.finish())))
+            };
+            until_answered(download)
+                .await
+                .map_err(|status| anyhow!("{}", status.message()))?
+                .context("cannot store an asset")?;
+        }
+        Ok(())
+    }
+
+    async fn execute(
+        self: Arc<Self>,
+        ticket: Ticket,
+        mut slot: Slot,
+        spec: RunSpec,
+        work: impl FnOnce(&Self, &mut Slot, &Ticket) -> Finished + Send + 'static,
+    ) {
+        let shared = self.clone();
+        let executed = spawn_blocking(move || {
+            let finished = work(&shared, &mut slot, &ticket);
+            tracing::debug!(attempt = %ticket.attempt, outcome = %finished.execution.outcome, "attempt ended");
+            // The run is paid for, so it waits for room on the disk, however long that takes.
+            while let Err(error) = shared.outbox.put(&ticket.attempt, &finished) {
+                tracing::error!("cannot write to the outbox; free some disk space: {error:#}");
+                slot.wipe().ok();
+                std::thread::sleep(Duration::from_secs(2));
+            }
+            Checkpoint::discard(&slot).ok();
+            shared.board.update(|state| {
+                let in_fleet = matches!(shared.options.role, Role::Fleet);
+                state.health.observe(
+                    &ticket.attempt.batch,
+                    &spec.arm.harness,
+                    &finished.execution,
+                    in_fleet,
+                );
+                state
+                    .held
+                    .get_mut(&ticket.attempt)
+                    .into_iter()
+                    .for_each(|held| (held.phase, held.log) = (Phase::Deliver, None));
+                state.idle.push(slot);
+            });
+            ticket
+        });
+        match executed.await {
+            Ok(ticket) => self.deliver(ticket).await,
+            Err(panic) => self
+                .board
+                .update(|state| state.rejected = Some(format!("an attempt broke down: {panic}"))),
+        }
+    }
+
+    pub async fn deliver(self: Arc<Self>, ticket: Ticket) {
+        if let Err(status) = self.outbox.deliver(&ticket.attempt, &self.connection).await {
+            self.board.update(|state| state.rejected = Some(status.message().to_owned()));
+            // It is still in the outbox, so it is still held.
+            std::future::pending::<()>().await;
+        }
+    }
+}

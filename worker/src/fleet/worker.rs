@@ -1,0 +1,163 @@
+//! Starts a worker, and brings it to an orderly end.
+
+use std::{fs::File, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Result, bail};
+use thunderjar_common::{
+    connect::Connection,
+    ids::{BatchId, Label, WorkerId, WorkerName},
+    status::Phase,
+};
+
+use super::{
+    board::{Board, Ticket},
+    outbox::Outbox,
+};
+use crate::{
+    attempt::{Checkpoint, Host},
+    sandbox::{Policy, Sandbox, SandboxChoice},
+    workspace::DataDir,
+};
+
+const PRUNE_EVERY: Duration = Duration::from_mins(10);
+
+pub enum Role {
+    /// Takes any batch, and owns its data folder.
+    Fleet,
+    /// Part of a `thunderjar run`: takes these batches only, and shares its data folder.
+    Local(Vec<BatchId>),
+}
+
+pub struct Options {
+    pub role: Role,
+    pub name: WorkerName,
+    pub data: PathBuf,
+    pub outbox: PathBuf,
+    pub slots: u32,
+    pub labels: Vec<Label>,
+    pub sandbox: SandboxChoice,
+    pub policy: Policy,
+    /// With less room than this on its disk, it takes no work.
+    pub min_free_bytes: u64,
+}
+
+pub(super) struct Shared {
+    pub options: Options,
+    pub id: WorkerId,
+    pub process: u64,
+    pub host: Host,
+    pub board: Arc<Board>,
+    pub outbox: Outbox,
+    pub connection: Connection,
+    _owner_lock: Option<File>,
+}
+
+#[derive(Clone)]
+pub struct Worker(Arc<Shared>);
+
+impl Worker {
+    /// Proves the sandbox, claims the slots and takes up what an earlier process left.
+    pub fn start(mut options: Options, connection: Connection) -> Result<Self> {
+        let data = DataDir::open(&options.data)?;
+        let outbox = Outbox::open(options.outbox.clone())?;
+        let (id, owner_lock) = match options.role {
+            Role::Fleet => data.identity().map(|(id, lock)| (id, Some(lock)))?,
+            Role::Local(_) => (WorkerId::random(), None),
+        };
+        options.policy.sealed.extend([data.path().to_owned(), options.outbox.clone()]);
+        let sandbox = Sandbox::probe(options.sandbox, options.policy.clone(), data.path())?;
+        let slots = data.claim_slots(options.slots)?;
+        let host = Host { name: options.name.clone(), assets: data.assets()?, data, sandbox };
+        let shared = Arc::new(Shared {
+            options,
+            id,
+            process: rand::random(),
+            host,
+            board: Arc::default(),
+            outbox,
+            connection,
+            _owner_lock: owner_lock,
+        });
+
+        for ticket in shared
+            .outbox
+            .waiting()?
+            .into_iter()
+            .filter_map(|attempt| Ticket::issue(&shared.board, attempt, Phase::Deliver))
+        {
+            tokio::spawn(shared.clone().deliver(ticket));
+        }
+        for slot in slots {
+            let checkpoint = Checkpoint::find(&slot);
+            match checkpoint.and_then(|found| {
+                Some((Ticket::issue(&shared.board, found.attempt.clone(), Phase::Measure)?, found))
+            }) {
+                Some((ticket, checkpoint)) => {
+                    drop(tokio::spawn(shared.clone().grade_survivor(ticket, slot, checkpoint)))
+                }
+                None => {
+                    Checkpoint::discard(&slot)?;
+                    shared.board.update(|state| state.idle.push(slot));
+                }
+            }
+        }
+        Ok(Self(shared))
+    }
+
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.0.host.sandbox
+    }
+
+    /// Returns once everything that an earlier process left has reached the coordinator.
+    pub async fn catch_up(&self) {
+        self.0
+            .board
+            .wait_for(|state| (state.held.is_empty() || state.rejected.is_some()).then_some(()))
+            .await;
+    }
+
+    /// Takes runs until it has drained. If the coordinator turns it away, running attempts still
+    /// finish, and wait in the outbox for the next start.
+    pub async fn run(&self) -> Result<()> {
+        let shared = &self.0;
+        let rejected = tokio::select! {
+            linked = shared.stay_linked() => linked.err().map(|status| status.message().to_owned()),
+            reason = shared.board.wait_for(|state| state.rejected.clone()) => Some(reason),
+            () = self.prune_caches() => None,
+        };
+        self.until_idle().await;
+        let slots = shared.board.update(|state| std::mem::take(&mut state.idle));
+        tokio::task::block_in_place(|| slots.iter().try_for_each(|slot| slot.save()))?;
+        match rejected {
+            Some(reason) => bail!("{reason}"),
+            None => Ok(()),
+        }
+    }
+
+    async fn prune_caches(&self) {
+        loop {
+            self.until_idle().await;
+            let data = self.0.host.data.clone();
+            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || data.prune_caches()).await {
+                tracing::warn!("cannot prune the caches: {error}");
+            }
+            tokio::time::sleep(PRUNE_EVERY).await;
+        }
+    }
+
+    /// Returns once no attempt is executing. Results may still wait in the outbox.
+    pub async fn until_idle(&self) {
+        self.0.board.wait_for(|state| (!state.is_executing()).then_some(())).await;
+    }
+
+    /// Finishes and delivers what it holds, takes no more, and lets [`Self::run`] return.
+    pub fn drain(&self) {
+        self.0.board.update(|state| state.draining = true);
+    }
+
+    /// Drains, and ends the running attempts as cancelled.
+    pub fn stop(&self) {
+        self.drain();
+        self.0.board.update(|state| state.held.values().for_each(|held| held.stop.raise()));
+    }
+}

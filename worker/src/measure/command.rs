@@ -1,0 +1,165 @@
+//! Commands and correctness tests, and telling the agent's failures from the machine's.
+
+use std::{path::Path, sync::LazyLock, time::Duration};
+
+use anyhow::Result;
+use regex::Regex;
+use thunderjar_common::{
+    limits::PATCH_FILE_BYTES,
+    paths::RepoPath,
+    result::{ErrorKind, RunError},
+    shell::{quote, substitute},
+    words::{count, some_of},
+};
+
+use super::{
+    Grader,
+    grader::Finding,
+    runners::{JUNIT, OutputReader, Proof, Tests, with_proof},
+};
+use crate::{
+    attempt::{Ran, Step},
+    files::Beneath,
+    sandbox::Ending,
+    workspace::Area,
+};
+
+const REPORT_FILE: &str = "junit.xml";
+
+/// No task asks an agent to write these, so their absence is never its fault.
+const TOOLS: &[&str] = &[
+    "bash", "bun", "cargo", "go", "gradle", "jest", "make", "mocha", "mvn", "node", "npm", "npx",
+    "pnpm", "pytest", "python", "python3", "tsc", "uv", "vitest", "yarn",
+];
+
+impl Grader<'_> {
+    pub(super) fn command(
+        &self,
+        command: &str,
+        exit_code: u8,
+        timeout: Duration,
+    ) -> Result<Finding> {
+        let ran = self.shell.run(
+            &Step { name: "measurement", command, environment: self.environment, timeout },
+            None,
+        )?;
+        if ran.ending == Ending::Exited(exit_code) {
+            return Ok(Finding::pass());
+        }
+        let expected =
+            if exit_code == 0 { String::new() } else { format!(", not with code {exit_code}") };
+        self.failure(&ran, format!("{ran}{expected}"))
+    }
+
+    pub(super) fn correctness_test(
+        &self,
+        runner: &str,
+        file: &RepoPath,
+        timeout: Duration,
+    ) -> Result<Finding> {
+        let exchange = Beneath::open(&self.slot.area(Area::Exchange))?;
+        exchange.remove(Path::new(REPORT_FILE))?;
+        let (command, proof) = with_proof(runner);
+        let command = fill_in(&command, file, &self.slot.area(Area::Exchange).join(REPORT_FILE));
+        let mut reader = OutputReader::new(proof);
+        let step = Step {
+            name: "correctness test",
+            command: &command,
+            environment: self.environment,
+            timeout,
+        };
+        let ran = self.shell.run(&step, Some(&mut reader))?;
+        let tests = if proof == Proof::Junit {
+            let report =
+                exchange.read(Path::new(REPORT_FILE), PATCH_FILE_BYTES)?.unwrap_or_default();
+            Tests::from_junit(
+                &String::from_utf8_lossy(&report),
+                file.as_str().rsplit('/').next().unwrap_or_default(),
+            )
+        } else {
+            reader.tests
+        };
+        let headline = match ran.ending {
+            _ if tests.failed > 0 => format!(
+                "{} failed: {}",
+                count(tests.failed, "test"),
+                some_of(&tests.failed_names, 10)
+            ),
+            Ending::Exited(0) if proof == Proof::ExitCode => return Ok(Finding::pass()),
+            Ending::Exited(0) if tests.passed > 0 && tests.unfinished == 0 => {
+                return Ok(Finding {
+                    passed: true,
+                    detail: Some(format!("{} passed", count(tests.passed, "test"))),
+                });
+            }
+            Ending::Exited(0) if tests.passed > 0 => {
+                "the runner exited before its tests had finished".to_owned()
+            }
+            _ if proof != Proof::ExitCode && tests.passed == 0 => {
+                format!("no test ran; the runner {ran}")
+            }
+            _ => format!("the runner {ran}"),
+        };
+        self.failure(&ran, headline)
+    }
+
+    fn failure(&self, ran: &Ran, headline: String) -> Result<Finding> {
+        if ran.ending == Ending::TimedOut {
+            ran.unless_suspended()?;
+        }
+        if let Some(tool) = missing_tool(ran).filter(|tool| self.was_never_there(tool)) {
+            let headline = format!(
+                "{tool} is missing from the baseline; install it in `setup`, or put it on the worker's PATH"
+            );
+            return Err(RunError::new(ErrorKind::RunnerMissing, ran.explain(headline)).into());
+        }
+        Ok(Finding::fail(ran.explain(headline)))
+    }
+
+    /// False if the agent may have removed the tool, called for it, or been asked to write it.
+    fn was_never_there(&self, tool: &str) -> bool {
+        let name = tool.rsplit('/').next().unwrap_or(tool);
+        let mut in_baseline = false;
+        self.baseline
+            .root
+            .visit(&|_| true, &mut |path, _| in_baseline |= path.iter().any(|part| part == name));
+        let search_path = self.environment.get("PATH").filter(|_| name == tool);
+        let on_path =
+            search_path.is_some_and(|path| which::which_in(name, Some(path), "/").is_ok());
+        let is_the_agents = name != tool
+            || self.spec.task.text.contains(name)
+            || String::from_utf8_lossy(self.patch).contains(name);
+        !in_baseline && !on_path && (TOOLS.contains(&name) || !is_the_agents)
+    }
+}
+
+/// What the shell, `env` or Python said that it could not find, as its last word.
+fn missing_tool(ran: &Ran) -> Option<&str> {
+    static NOT_FOUND: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r#"(?m)([^\s:'"‘’]+)['’]?: (?:command not found|not found|No such file or directory)$"#,
+        )
+        .expect("the pattern is valid")
+    });
+    match ran.ending {
+        Ending::Exited(127) => Some(NOT_FOUND.captures_iter(&ran.tail).last()?.get(1)?.as_str()),
+        Ending::Exited(1) => ran.tail.ends_with(": No module named pytest").then_some("pytest"),
+        _ => None,
+    }
+}
+
+/// The test file is appended unless the command has a place for it. bun needs the leading `./`,
+/// without which it takes the path as a filter.
+fn fill_in(command: &str, file: &RepoPath, report: &Path) -> String {
+    let path = format!("./{file}");
+    let (folder, name) = path.rsplit_once('/').unwrap_or_default();
+    let stem = file.as_path().file_stem().and_then(|stem| stem.to_str()).unwrap_or(name);
+    let places = [("{file}", path.as_str()), ("{stem}", stem), ("{dir}", folder)];
+    let filled =
+        substitute(command, &[&places[..], &[(JUNIT, &report.to_string_lossy())]].concat());
+    if places.iter().any(|(place, _)| command.contains(place)) {
+        filled
+    } else {
+        format!("{} {}", filled.trim_end(), quote(&path))
+    }
+}

@@ -1,0 +1,13 @@
+//! The measurements.
+
+mod command;
+mod final_files;
+mod grader;
+mod grep;
+mod manifests;
+mod put_back;
+mod runners;
+
+pub use final_files::FinalFiles;
+pub use grader::Grader;
+pub use put_back::{ASIDE, lay_assets};

@@ -1,0 +1,156 @@
+//! A worker's data folder, and keeping it small.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use anyhow::{Context, Result};
+use thunderjar_common::{
+    blobs::BlobDir,
+    durable::{self, create_private_dir, if_found},
+    ids::{Digest, WorkerId},
+    plan::RunSpec,
+};
+
+use super::Slot;
+use crate::files::remove_path;
+
+const SLOTS: &str = "slots";
+const CLONES: &str = "clones";
+const DOWNLOADS: &str = "downloads";
+const ASSETS: &str = "assets";
+/// What several slots share. Any of it can be fetched again.
+const CACHES: [&str; 3] = [CLONES, DOWNLOADS, ASSETS];
+
+const CACHE_BYTES: u64 = 20 << 30;
+const CACHE_AGE: Duration = Duration::from_hours(30 * 24);
+
+/// Several processes may share one: each claims the slots that it uses.
+#[derive(Clone)]
+pub struct DataDir(PathBuf);
+
+impl DataDir {
+    pub fn open(path: &Path) -> Result<Self> {
+        let create = || {
+            CACHES
+                .iter()
+                .chain([&SLOTS])
+                .try_for_each(|name| create_private_dir(&path.join(name)))?;
+            path.canonicalize()
+        };
+        create()
+            .map(Self)
+            .with_context(|| format!("cannot create the worker's folder {}", path.display()))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn assets(&self) -> io::Result<BlobDir> {
+        BlobDir::open(self.0.join(ASSETS))
+    }
+
+    pub fn clone_for(&self, spec: &RunSpec) -> PathBuf {
+        self.0.join(CLONES).join(Digest::of(&(&spec.project, &spec.source.origin)).as_str())
+    }
+
+    /// Projects do not share downloads, so one cannot plant a package for another.
+    pub fn downloads_for(&self, spec: &RunSpec) -> PathBuf {
+        self.0.join(DOWNLOADS).join(Digest::of(&spec.project).as_str())
+    }
+
+    /// The id of the one worker that owns this folder, and the lock that makes it the only one.
+    pub fn identity(&self) -> Result<(WorkerId, File)> {
+        let lock = File::create(self.0.join("owner.lock"))?;
+        lock.try_lock().ok().with_context(|| {
+            format!(
+                "another worker is using {}; give each worker its own --data folder",
+                self.0.display()
+            )
+        })?;
+        let path = self.0.join("id");
+        if let Some(id) = if_found(fs::read_to_string(&path))? {
+            return Ok((id.parse()?, lock));
+        }
+        let id = WorkerId::random();
+        durable::write(&path, id.as_str().as_bytes())?;
+        Ok((id, lock))
+    }
+
+    /// Takes the first `count` slots that no other process holds.
+    pub fn claim_slots(&self, count: u32) -> Result<Vec<Slot>> {
+        let claims =
+            (0..).map(|number: u32| Slot::claim(self.0.join(SLOTS).join(number.to_string())));
+        claims.filter_map(Result::transpose).take(count as usize).collect()
+    }
+
+    /// Held during an attempt, so that the caches stay under it.
+    pub fn use_caches(&self) -> io::Result<File> {
+        let lock = File::create(self.0.join("caches.lock"))?;
+        lock.lock_shared()?;
+        Ok(lock)
+    }
+
+    /// Removes the caches that are stale or do not fit, least recently used first. It does
+    /// nothing while any attempt runs.
+    pub fn prune_caches(&self) -> io::Result<()> {
+        self.prune_to(CACHE_BYTES)
+    }
+
+    fn prune_to(&self, mut room: u64) -> io::Result<()> {
+        let lock = File::create(self.0.join("caches.lock"))?;
+        if lock.try_lock().is_err() {
+            return Ok(());
+        }
+        let mut entries = Vec::new();
+        for cache in CACHES {
+            for entry in fs::read_dir(self.0.join(cache))? {
+                let entry = entry?;
+                entries.push((entry.metadata()?.modified()?, entry.path()));
+            }
+        }
+        entries.sort();
+        for (used, path) in entries.into_iter().rev() {
+            let is_fresh = room > 0 && used.elapsed().unwrap_or_default() < CACHE_AGE;
+            match is_fresh.then(|| room.checked_sub(size_of_tree(&path))).flatten() {
+                Some(left) => room = left,
+                None => remove_path(&path)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes everything that is not in use. Returns how many slots went and how many stay.
+    pub fn clean(&self) -> Result<(usize, usize)> {
+        let (mut removed, mut kept) = (0, 0);
+        for entry in fs::read_dir(self.0.join(SLOTS))? {
+            let path = entry?.path();
+            if path.is_dir() {
+                *if Slot::remove_if_unused(&path)? { &mut removed } else { &mut kept } += 1;
+            }
+        }
+        if kept == 0 {
+            self.prune_to(0)?;
+        }
+        Ok((removed, kept))
+    }
+
+    pub fn free_bytes(&self) -> io::Result<u64> {
+        let stat = rustix::fs::statvfs(&self.0)?;
+        Ok(stat.f_bavail * stat.f_frsize)
+    }
+}
+
+/// Marks a cache as just used.
+pub fn touch(path: &Path) -> io::Result<()> {
+    File::open(path)?.set_modified(SystemTime::now())
+}
+
+fn size_of_tree(path: &Path) -> u64 {
+    let files = ignore::WalkBuilder::new(path).standard_filters(false).build().flatten();
+    files.filter_map(|entry| Some(entry.metadata().ok()?.len())).sum()
+}

@@ -1,0 +1,22 @@
+//! Clones, slots, and the git side of a worktree.
+
+mod changes;
+mod checkout;
+mod clone;
+mod downloads;
+mod git_dir;
+mod ignore_rules;
+mod layout;
+mod patch;
+mod ports;
+mod slot;
+mod snapshots;
+
+pub use changes::{Difference, Tracking};
+pub use checkout::{Checkout, refuse_unsupported};
+pub use clone::{Clone, git_command};
+pub use downloads::Downloads;
+pub use layout::{DataDir, touch};
+pub use patch::Patch;
+pub use slot::{Area, Slot};
+pub use snapshots::{Snapshot, SnapshotEntry};

@@ -1,0 +1,151 @@
+//! The patch: baseline to final files, whatever the agent did to git.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use git2::{
+    Delta, Diff, DiffFindOptions, DiffFormat, DiffOptions, Index, ObjectType, Oid, Repository,
+};
+use thunderjar_common::{
+    limits::{PATCH_BYTES, PATCH_FILE_BYTES},
+    result::DiffSize,
+};
+
+use super::{
+    Difference,
+    changes::{blob_in, git_mode, index_entry},
+    checkout::path_of,
+};
+use crate::{files::Beneath, secrets::Secrets};
+
+/// A file that the agent made or changed.
+#[derive(Default)]
+pub struct Change {
+    /// Also true of a file that was moved here.
+    pub created: bool,
+    /// Ascending, from 1. `None` stands for every line.
+    pub added_lines: Option<Vec<u32>>,
+}
+
+#[derive(Default)]
+pub struct Patch {
+    /// In the form of `git diff --binary`, with secrets masked.
+    pub text: Vec<u8>,
+    pub size: DiffSize,
+    pub changes: BTreeMap<PathBuf, Change>,
+    /// Files that are too large for `text`, or that git cannot name.
+    pub left_out: Vec<PathBuf>,
+    pub masked: bool,
+}
+
+impl Patch {
+    /// Writes to `repo` go to memory from here on, so the agent's files never enter the clone.
+    pub fn capture(
+        repo: &Repository,
+        baseline: Oid,
+        work: &Beneath,
+        mut differences: Vec<Difference>,
+        secrets: &Secrets,
+    ) -> Result<Self> {
+        let mut patch = Self::default();
+        if differences.is_empty() {
+            return Ok(patch);
+        }
+        repo.odb()?.add_new_mempack_backend(1000)?;
+        let tree = repo.find_tree(baseline)?;
+        // If not everything fits, edits come before new files, and shallow ones before deep ones.
+        differences
+            .sort_by_key(|difference| (difference.old.is_none(), difference.path.iter().count()));
+        let (mut before, mut after) = (Index::new()?, Index::new()?);
+        let mut room = PATCH_BYTES;
+        for difference in differences {
+            let (path, old) = (&difference.path, blob_in(&tree, &difference.path));
+            if let Some(node) = difference.new {
+                let Some(bytes) = difference.git_bytes(work, room.min(PATCH_FILE_BYTES))? else {
+                    patch.leave_out(path, old.is_none());
+                    continue;
+                };
+                if old.is_some()
+                    && old == Some((git_mode(node), Oid::hash_object(ObjectType::Blob, &bytes)?))
+                {
+                    continue;
+                }
+                room = room.saturating_sub(bytes.len() as u64);
+                if after
+                    .add(&index_entry(path, git_mode(node), patch.blob(repo, &bytes, secrets)?))
+                    .is_err()
+                {
+                    patch.leave_out(path, old.is_none());
+                    continue;
+                }
+            }
+            if let Some((mode, mut id)) = old {
+                if !secrets.is_empty() {
+                    id = patch.blob(repo, repo.find_blob(id)?.content(), secrets)?;
+                }
+                before.add(&index_entry(path, mode, id))?;
+            }
+        }
+        let mut options = DiffOptions::new();
+        options
+            .show_binary(true)
+            .old_prefix("a/")?
+            .new_prefix("b/")?
+            .id_abbrev(40)
+            .indent_heuristic(true);
+        let mut diff = repo.diff_index_to_index(&before, &after, Some(&mut options))?;
+        diff.find_similar(Some(DiffFindOptions::new().renames(true).rename_limit(1000)))?;
+        patch.render(&diff)?;
+        // File names can hold a secret too.
+        if let Some(text) = secrets.mask(&patch.text) {
+            (patch.text, patch.masked) = (text, true);
+        }
+        Ok(patch)
+    }
+
+    /// Masks before git can compress or encode the bytes.
+    fn blob(&mut self, repo: &Repository, bytes: &[u8], secrets: &Secrets) -> Result<Oid> {
+        let masked = secrets.mask(bytes);
+        self.masked |= masked.is_some();
+        Ok(repo.blob(masked.as_deref().unwrap_or(bytes))?)
+    }
+
+    fn leave_out(&mut self, path: &Path, created: bool) {
+        self.changes.insert(path.to_owned(), Change { created, added_lines: None });
+        self.left_out.push(path.to_owned());
+        self.size.files_changed += 1;
+    }
+
+    fn render(&mut self, diff: &Diff) -> Result<()> {
+        let new_path = |delta: &git2::DiffDelta| {
+            path_of(delta.new_file().path_bytes().unwrap_or_default()).to_owned()
+        };
+        for delta in diff.deltas() {
+            self.size.files_changed += 1;
+            if delta.status() != Delta::Deleted {
+                let created = matches!(delta.status(), Delta::Added | Delta::Renamed);
+                self.changes
+                    .insert(new_path(&delta), Change { created, added_lines: Some(Vec::new()) });
+            }
+        }
+        Ok(diff.print(DiffFormat::Patch, |delta, _, line| {
+            if matches!(line.origin(), '+' | '-' | ' ') {
+                self.text.push(line.origin() as u8);
+            }
+            self.text.extend(line.content());
+            self.size.deletions += u64::from(line.origin() == '-');
+            if line.origin() == '+' {
+                self.size.insertions += 1;
+                let added = self
+                    .changes
+                    .get_mut(&new_path(&delta))
+                    .and_then(|change| change.added_lines.as_mut());
+                added.into_iter().for_each(|added| added.extend(line.new_lineno()));
+            }
+            true
+        })?)
+    }
+}

@@ -1,0 +1,174 @@
+//! A slot: the folders in which one run at a time happens.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::Result;
+use git2::{Oid, Repository};
+use thunderjar_common::{durable::create_private_dir, ids::CommitId};
+
+use super::{
+    Snapshot, SnapshotEntry,
+    ports::Ports,
+    snapshots::{Snapshots, read_cached, write_cached},
+};
+use crate::files::{Contents, Node, refresh, remove_path, restore, wait_for_clock};
+
+/// The folders that a run can write to. A snapshot covers them all.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Area {
+    Work,
+    Home,
+    Temp,
+    /// Files that the worker and the run hand each other, such as the task's text.
+    Exchange,
+}
+
+impl Area {
+    pub const ALL: [Self; 4] = [Self::Work, Self::Home, Self::Temp, Self::Exchange];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Work => "work",
+            Self::Home => "home",
+            Self::Temp => "tmp",
+            Self::Exchange => "run",
+        }
+    }
+}
+
+const AREAS: &str = "fs";
+const LIVE_FILE: &str = "live";
+const PORT_FILE: &str = "port";
+const CHECKPOINT_FILE: &str = "checkpoint";
+
+pub struct Slot {
+    folder: PathBuf,
+    lock: File,
+    ports: Ports,
+    /// What the areas held when last looked at. Its stamps show what is out of date.
+    live: Node,
+    pub snapshots: Snapshots,
+    /// The commit of the last run, whose files are mostly still in place.
+    pub warm_for: Option<CommitId>,
+}
+
+/// The lock lies beside the folder, so that the folder can be removed under it.
+fn try_lock(folder: &Path) -> io::Result<Option<File>> {
+    let lock = File::create(folder.with_extension("lock"))?;
+    match lock.try_lock() {
+        Ok(()) => Ok(Some(lock)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+/// A sandbox is granted only folders that exist.
+fn create_areas(folder: &Path) -> io::Result<()> {
+    Area::ALL.iter().try_for_each(|area| create_private_dir(&folder.join(AREAS).join(area.name())))
+}
+
+impl Slot {
+    /// `None` if another process holds it.
+    pub(super) fn claim(folder: PathBuf) -> Result<Option<Self>> {
+        let Some(lock) = try_lock(&folder)? else { return Ok(None) };
+        create_areas(&folder)?;
+        let ports = Ports::claim(read_cached(&folder.join(PORT_FILE)))?;
+        write_cached(&folder.join(PORT_FILE), &ports.first)?;
+        let live = read_cached(&folder.join(LIVE_FILE)).unwrap_or_default();
+        let snapshots = Snapshots::open(folder.join("snapshots"))?;
+        Ok(Some(Self { folder, lock, ports, live, snapshots, warm_for: None }))
+    }
+
+    /// A slot whose agent has finished holds paid work, so it stays until that is graded.
+    pub(super) fn remove_if_unused(folder: &Path) -> io::Result<bool> {
+        let lock = try_lock(folder)?.filter(|_| !folder.join(CHECKPOINT_FILE).exists());
+        lock.map_or(Ok(false), |_lock| remove_path(folder).map(|()| true))
+    }
+
+    pub fn area(&self, area: Area) -> PathBuf {
+        self.folder.join(AREAS).join(area.name())
+    }
+
+    /// A path in the slot that no run can reach.
+    pub fn private(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    pub fn checkpoint_path(&self) -> PathBuf {
+        self.private(CHECKPOINT_FILE)
+    }
+
+    pub fn first_port(&self) -> u16 {
+        self.ports.first
+    }
+
+    pub fn contents<'a>(&'a self, repo: &'a Repository) -> Contents<'a> {
+        Contents { repo, packs: &self.snapshots.packs }
+    }
+
+    /// The worktree as it was last refreshed.
+    pub fn work(&self) -> &Node {
+        self.live.get(Area::Work.name()).unwrap_or(&self.live)
+    }
+
+    /// Looks at the worktree again, in the folders that `enter` accepts.
+    pub fn refresh_work(&mut self, enter: &dyn Fn(&Path) -> bool) -> io::Result<()> {
+        let folder = self.area(Area::Work);
+        let work = self.live.make(Area::Work.name()).ok_or(io::ErrorKind::NotADirectory)?;
+        refresh(work, &folder, enter)?;
+        wait_for_clock(&self.lock)
+    }
+
+    fn refresh_all(&mut self) -> io::Result<()> {
+        refresh(&mut self.live, &self.folder.join(AREAS), &|_| true)
+    }
+
+    /// Makes every area equal to `target`.
+    pub fn restore(&mut self, target: &Node, repo: &Repository) -> Result<()> {
+        self.refresh_all()?;
+        let contents = Contents { repo, packs: &self.snapshots.packs };
+        restore(&mut self.live, target, &self.folder.join(AREAS), &contents)?;
+        Ok(wait_for_clock(&self.lock)?)
+    }
+
+    /// Keeps the areas as they are now, with the git trees that [`Snapshot`] describes.
+    pub fn snapshot(
+        &mut self,
+        entry: SnapshotEntry,
+        checkout: Oid,
+        baseline: Oid,
+    ) -> Result<Arc<Snapshot>> {
+        self.refresh_all()?;
+        let earlier = self.snapshots.latest();
+        let areas = self.folder.join(AREAS);
+        let root = self.snapshots.packs.snapshot(
+            &mut self.live,
+            &areas,
+            earlier.as_ref().map(|s| &s.root),
+        )?;
+        self.snapshots.insert(entry, Snapshot::new(root, checkout, baseline)?)
+    }
+
+    /// Forgets and removes everything, for when any of it is in doubt.
+    pub fn wipe(&mut self) -> Result<()> {
+        (self.live, self.warm_for) = (Node::default(), None);
+        remove_path(&self.folder.join(AREAS))?;
+        create_areas(&self.folder)?;
+        self.snapshots.clear()
+    }
+
+    /// Lets the next process reuse the files. Without this it only starts more slowly.
+    pub fn save(&self) -> Result<()> {
+        self.snapshots.save()?;
+        write_cached(&self.folder.join(LIVE_FILE), &self.live)
+    }
+
+    pub fn remove_private(&self, name: &str) -> io::Result<()> {
+        thunderjar_common::durable::if_found(fs::remove_file(self.private(name))).map(drop)
+    }
+}
