@@ -9,7 +9,9 @@ use crate::{
     ids::{BatchId, CommitId, HarnessId, ModelId, PromptId, TaskId},
     measurement::Definition,
     plan::Arm,
+    result::{RunResult, RunVariables},
     status::Counts,
+    words::some_of,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -30,6 +32,14 @@ impl From<&Arm> for ArmName {
             prompt: prompt.clone(),
             commit: commit.clone(),
         }
+    }
+}
+
+impl From<&RunResult> for ArmName {
+    fn from(result: &RunResult) -> Self {
+        let RunVariables { commit_hash, model, harness, prompt } = result.variables.clone();
+        let commit_varies = result.position.is_some_and(|position| position.commit_varies);
+        Self { model, harness, prompt, commit: commit_varies.then_some(commit_hash) }
     }
 }
 
@@ -70,6 +80,41 @@ impl ArmName {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("--baseline {name:?} must name exactly one of these arms: {labels}")]
+pub struct NoSuchArm {
+    name: String,
+    labels: String,
+}
+
+impl ArmName {
+    /// Finds the one arm that has `name` as its label or as a part. Each comes with its label and,
+    /// where batches stand side by side, its batch.
+    pub fn find<'a>(
+        name: &str,
+        arms: impl Iterator<Item = (&'a Self, &'a str, Option<&'a BatchId>)>,
+    ) -> Result<usize, NoSuchArm> {
+        let arms: Vec<_> = arms.collect();
+        let has_part = |index: &usize| {
+            let (arm, label, batch) = arms[*index];
+            [arm.model.as_str(), arm.harness.as_str(), arm.prompt.as_str(), &arm.to_string()]
+                .contains(&name)
+                || batch.is_some_and(|batch| batch.as_str() == name)
+                || label.split(['/', '@']).any(|part| part == name)
+        };
+        match (
+            arms.iter().position(|arm| arm.1 == name),
+            &(0..arms.len()).filter(has_part).collect::<Vec<_>>()[..],
+        ) {
+            (Some(index), _) | (_, &[index]) => Ok(index),
+            _ => Err(NoSuchArm {
+                name: name.to_owned(),
+                labels: some_of(arms.iter().map(|arm| arm.1), 20),
+            }),
+        }
+    }
+}
+
 fn model_family(model: &str) -> &str {
     let family = ["sonnet", "opus", "haiku"].into_iter().find(|family| model.contains(family));
     family.filter(|_| model.starts_with("claude-")).unwrap_or(model)
@@ -96,7 +141,7 @@ pub enum Rule {
     AnytimeValid,
 }
 
-impl fmt::Display for Rule {
+impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

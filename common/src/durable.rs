@@ -18,6 +18,11 @@ pub fn sync_dir(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 
+/// A file to fill and then [`persist`] at `path`.
+pub fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
+    NamedTempFile::new_in(folder_of(path))
+}
+
 /// Gives a finished temporary file its name, and returns once both are on disk.
 pub fn persist(file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.as_file().sync_data()?;
@@ -27,7 +32,7 @@ pub fn persist(file: NamedTempFile, path: &Path) -> io::Result<()> {
 
 /// Replaces `path` with a file of mode 0600.
 pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = NamedTempFile::new_in(folder_of(path))?;
+    let mut file = temporary_beside(path)?;
     file.write_all(bytes)?;
     persist(file, path)
 }

@@ -202,6 +202,10 @@ impl BlobId {
     pub fn of(bytes: &[u8]) -> Self {
         blake3::hash(bytes).into()
     }
+
+    pub fn of_reader(reader: impl std::io::Read) -> std::io::Result<Self> {
+        Ok(blake3::Hasher::new().update_reader(reader)?.finalize().into())
+    }
 }
 
 /// A run's place in its plan's expansion; see [`crate::plan::Plan::run_index`].

@@ -69,6 +69,26 @@ pub struct Definition {
 }
 
 impl Definition {
+    /// Where a correctness test's template goes: by default, its path less its `templates/` folder.
+    pub fn template_destination(&self) -> Option<RepoPath> {
+        let mut parts: Vec<_> = self.template_path.as_ref()?.as_str().split('/').collect();
+        if let Some(folder) = parts[..parts.len() - 1].iter().position(|part| *part == "templates")
+        {
+            parts.remove(folder);
+        }
+        self.destination.clone().or_else(|| parts.join("/").parse().ok())
+    }
+
+    /// The file that exists only to grade. A template that is its own destination is one of the
+    /// project's ordinary tests, and the base's version of it stays.
+    pub fn hidden_source(&self) -> Option<&RepoPath> {
+        let template = self
+            .template_path
+            .as_ref()
+            .filter(|&path| Some(path) != self.template_destination().as_ref());
+        template.or(self.path.as_ref().filter(|_| self.kind == Kind::Check))
+    }
+
     pub fn bare(kind: Kind) -> Self {
         Self {
             kind,

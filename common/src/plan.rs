@@ -1,7 +1,7 @@
 //! The frozen description of a batch. Nothing in it needs the user's checkout or config.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -216,6 +216,8 @@ pub struct Harness {
     pub env: Variables,
     pub pass_env: Vec<VariableName>,
     pub max_concurrent: Option<u32>,
+    /// Whether its runs can be expected to have a cost, exact or estimated.
+    pub reports_cost: bool,
     /// What a run is taken to cost when the harness does not say.
     pub assumed_cost_usd: Option<f64>,
 }
@@ -290,13 +292,23 @@ impl Plan {
         Run { round: (pair / self.tasks.len()) as u32, task: pair % self.tasks.len(), arm }
     }
 
+    /// How many leading trials of this task and arm are left out.
+    pub fn stored(&self, task: usize, arm: usize) -> u32 {
+        self.stored_trials.get(task).and_then(|arms| arms.get(arm)).copied().unwrap_or(0)
+    }
+
     pub fn includes(&self, run: Run) -> bool {
-        let stored = self.stored_trials.get(run.task).and_then(|arms| arms.get(run.arm));
-        (stored.copied().unwrap_or(0)..self.trials).contains(&run.round)
+        (self.stored(run.task, run.arm)..self.trials).contains(&run.round)
     }
 
     pub fn commit_of(&self, task: usize, arm: usize) -> &CommitId {
         self.arms[arm].commit.as_ref().unwrap_or(&self.tasks[task].commit)
+    }
+
+    /// Every base commit that a run starts from.
+    pub fn commits(&self) -> BTreeSet<&CommitId> {
+        let of_arms = self.arms.iter().filter_map(|arm| arm.commit.as_ref());
+        self.tasks.iter().map(|task| &task.commit).chain(of_arms).collect()
     }
 
     pub fn spec(&self, run: Run) -> RunSpec {

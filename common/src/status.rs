@@ -94,6 +94,11 @@ impl BatchStatus {
         Self { summary, running: Vec::new(), waiting: Vec::new(), stuck: false }
     }
 
+    /// The runs that have yet to start.
+    pub fn queued(&self) -> u32 {
+        self.summary.runs.saturating_sub(self.summary.counts.finished() + self.running.len() as u32)
+    }
+
     pub fn has_ended(&self) -> bool {
         self.summary.state != BatchState::Open && self.running.is_empty()
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use thunderjar_common::{
-    comparison::{ArmName, Comparison, Contrast, TaskRow},
+    comparison::{ArmName, Comparison, Contrast, NoSuchArm, TaskRow},
     result::Outcome,
     words::{count, some_of},
 };
@@ -25,8 +25,8 @@ pub enum NotComparable {
     NoResults,
     #[error("batch {0} has no results; `list batches` shows the ids")]
     EmptyBatch(thunderjar_common::ids::BatchId),
-    #[error("--baseline {name:?} must name exactly one of these arms: {labels}")]
-    Baseline { name: String, labels: String },
+    #[error(transparent)]
+    Baseline(NoSuchArm),
 }
 
 pub fn compare(
@@ -49,9 +49,11 @@ pub fn compare(
         return Ok(Err(NotComparable::NoResults));
     }
     let labels = labels(&pool);
-    let baseline = match baseline.map(|name| find_arm(&pool, &labels, name)).transpose() {
+    let named =
+        pool.arms.iter().zip(&labels).map(|(arm, label)| (arm.name, label.as_str(), arm.batch));
+    let baseline = match baseline.map(|name| ArmName::find(name, named)).transpose() {
         Ok(index) => index.unwrap_or(0),
-        Err(refusal) => return Ok(Err(refusal)),
+        Err(refusal) => return Ok(Err(NotComparable::Baseline(refusal))),
     };
     let batches = batches(store, &rows)?;
     let level = Level { margin, arms: pool.arms.len() };
@@ -93,23 +95,6 @@ fn labels(pool: &Pool) -> Vec<String> {
         None => label,
     };
     labels.into_iter().zip(&pool.arms).map(with_batch).collect()
-}
-
-fn find_arm(pool: &Pool, labels: &[String], name: &str) -> Result<usize, NotComparable> {
-    if let Some(index) = labels.iter().position(|label| label == name) {
-        return Ok(index);
-    }
-    let has_part = |index: &usize| {
-        let PooledArm { name: arm, batch, .. } = &pool.arms[*index];
-        [arm.model.as_str(), arm.harness.as_str(), arm.prompt.as_str(), &arm.to_string()]
-            .contains(&name)
-            || batch.is_some_and(|batch| batch.as_str() == name)
-            || labels[*index].split(['/', '@']).any(|part| part == name)
-    };
-    match (0..labels.len()).filter(has_part).collect::<Vec<_>>()[..] {
-        [index] => Ok(index),
-        _ => Err(NotComparable::Baseline { name: name.to_owned(), labels: some_of(labels, 20) }),
-    }
 }
 
 fn batches<'a>(store: &Store, rows: &'a [Row]) -> Result<Batches<'a>> {

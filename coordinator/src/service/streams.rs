@@ -10,7 +10,7 @@ use thunderjar_proto::{BackupResponse, ListResultsResponse, TailLogResponse, Wat
 use tokio::sync::mpsc::{self, Sender};
 use tokio_stream::{StreamExt, wrappers::ReceiverStream};
 use tokio_util::io::{ReaderStream, SyncIoBridge};
-use tonic::Status;
+use tonic::{Status, codegen::Bytes};
 
 use super::{
     Services,
@@ -71,9 +71,15 @@ impl Services {
                 );
                 cursor = range.end;
                 let results = self.query(move |store| store.counted_results(&batch, range)).await?;
-                let results_json = results.into_iter().map(Into::into).collect();
+                let (result_cursors, results_json) =
+                    results.into_iter().map(|(at, json)| (at, Bytes::from(json))).unzip();
                 outlet
-                    .send(WatchResponse { status_json: to_json(&status), results_json, cursor })
+                    .send(WatchResponse {
+                        status_json: to_json(&status),
+                        results_json,
+                        cursor,
+                        result_cursors,
+                    })
                     .await?;
                 last_sent = Some(status.clone());
             }

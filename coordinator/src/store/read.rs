@@ -70,14 +70,15 @@ impl Store {
         self.journal_range(id, 0..u64::MAX).map(|line| Ok(line?.0)).collect()
     }
 
-    /// The results that came to count in this part of a batch's journal, as JSON.
-    pub fn counted_results(&self, id: &BatchId, range: Range<u64>) -> Result<Vec<Vec<u8>>> {
+    /// The results that came to count in this part of a batch's journal, as JSON, each
+    /// with its place there.
+    pub fn counted_results(&self, id: &BatchId, range: Range<u64>) -> Result<Vec<(u64, Vec<u8>)>> {
         let mut results = Vec::new();
-        for line in self.journal_range(id, range) {
+        for (index, line) in range.clone().zip(self.journal_range(id, range)) {
             if let (Entry::Attempt(attempt), Some(document)) = line?
                 && attempt.standing == Standing::Counted
             {
-                results.push(self.documents.bytes(document)?);
+                results.push((index, self.documents.bytes(document)?));
             }
         }
         Ok(results)

@@ -38,20 +38,13 @@ pub struct Row {
 
 impl Row {
     pub(super) fn new(result: &RunResult, document: DocumentRef) -> Self {
-        let variables = result.variables.clone();
-        let commit_varies = result.position.is_some_and(|position| position.commit_varies);
         Self {
             id: result.id.clone(),
             batch: result.batch_id.clone(),
             experiment: result.experiment_id.clone(),
             task: result.task_id.clone(),
-            arm: ArmName {
-                model: variables.model,
-                harness: variables.harness,
-                prompt: variables.prompt,
-                commit: commit_varies.then(|| variables.commit_hash.clone()),
-            },
-            commit: variables.commit_hash,
+            arm: result.into(),
+            commit: result.variables.commit_hash.clone(),
             position: result.position,
             fingerprint: result.fingerprint.clone(),
             harness_version: result.harness_version.as_deref().map(|version| clip(version, 100)),

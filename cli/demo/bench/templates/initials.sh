@@ -1,0 +1,4 @@
+#!/bin/sh
+# shellcheck source=/dev/null
+. ./text.sh
+[ "$(initials "portable network graphics")" = "PNG" ]

@@ -1,0 +1,4 @@
+#!/bin/sh
+# shellcheck source=/dev/null
+. ./text.sh
+[ "$(slug "Hello  Big World")" = "hello-big-world" ]

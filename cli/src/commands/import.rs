@@ -1,0 +1,198 @@
+//! `import`.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
+use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde_json::{Value, json};
+use thunderjar_common::{
+    ids::{ProjectId, ResultId},
+    result::{Mark, Measured, Outcome, RunResult},
+    words::count,
+};
+use tokio::sync::mpsc;
+use tonic::codegen::Bytes;
+
+use super::Format;
+use crate::{
+    checkout::Checkout,
+    client::Client,
+    config::{KeyPath, Loaded},
+};
+
+const GROUP_BYTES: usize = 1 << 20;
+
+#[derive(Args)]
+pub struct Import {
+    /// Each holds one result, an array of them, or one a line
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Import {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let project =
+            client.project.clone().or_else(|| Loaded::project_of(&Checkout::here().ok()?).ok());
+        let (sender, mut groups) = mpsc::channel(2);
+        let reading = tokio::task::spawn_blocking(move || {
+            let mut reader = Reader { project, sender, group: Vec::new(), bytes: 0, total: 0 };
+            self.files.iter().try_for_each(|path| reader.file(path))?;
+            reader.send().map(|()| reader.total)
+        });
+        let mut added = 0;
+        while let Some(group) = groups.recv().await {
+            added += u64::from(client.import(group).await?);
+        }
+        let total = reading.await?.map_err(|error| {
+            anyhow!(
+                "{error:#}\n{} stored before this; importing again adds none twice",
+                count(added, "result")
+            )
+        })?;
+        let skipped = total - added;
+        self.format.print(&json!({ "imported": added, "alreadyStored": skipped }), |out| {
+            std::io::Write::write_fmt(
+                out,
+                format_args!("Imported {}; {skipped} already stored.\n", count(added, "result")),
+            )
+        })
+    }
+}
+
+struct Reader {
+    /// For results that name none.
+    project: Option<ProjectId>,
+    sender: mpsc::Sender<Vec<Bytes>>,
+    group: Vec<Bytes>,
+    bytes: usize,
+    total: u64,
+}
+
+impl Reader {
+    fn file(&mut self, path: &Path) -> Result<()> {
+        let cannot_read = || format!("cannot read {}", path.display());
+        let mut input =
+            BufReader::with_capacity(1 << 16, File::open(path).with_context(cannot_read)?);
+        let start = input.fill_buf().with_context(cannot_read)?;
+        ensure!(
+            !start.starts_with(&[0xff, 0xfe]) && !start.starts_with(&[0xfe, 0xff]),
+            "{} is UTF-16; save it as UTF-8",
+            path.display()
+        );
+        let mark = if start.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+        let is_array = start[mark..].trim_ascii_start().starts_with(b"[");
+        input.consume(mark);
+        let mut records = Records { reader: self, path, number: 0, failure: None };
+        let mut json = serde_json::Deserializer::from_reader(input);
+        let parsed = if is_array {
+            json.deserialize_seq(&mut records).and_then(|()| json.end())
+        } else {
+            json.into_iter().try_for_each(|value| records.take(value?))
+        };
+        records.failure.map_or_else(
+            || parsed.with_context(|| format!("{} is not JSON or JSON Lines", path.display())),
+            Err,
+        )
+    }
+
+    fn add(&mut self, value: Value, at: &KeyPath) -> Result<()> {
+        let json = serde_json::to_vec(&complete(value, self.project.as_ref(), at)?)?;
+        self.bytes += json.len();
+        self.group.push(json.into());
+        self.total += 1;
+        if self.bytes >= GROUP_BYTES { self.send() } else { Ok(()) }
+    }
+
+    fn send(&mut self) -> Result<()> {
+        self.bytes = 0;
+        Ok(self.sender.blocking_send(std::mem::take(&mut self.group))?)
+    }
+}
+
+/// The records of one file, taken one at a time so that a large array needs no more memory.
+struct Records<'a> {
+    reader: &'a mut Reader,
+    path: &'a Path,
+    number: u64,
+    failure: Option<anyhow::Error>,
+}
+
+impl Records<'_> {
+    fn take<E: de::Error>(&mut self, value: Value) -> Result<(), E> {
+        self.number += 1;
+        self.failure = self
+            .reader
+            .add(value, &KeyPath::root(format!("{}, result {}", self.path.display(), self.number)))
+            .err();
+        if self.failure.is_some() { Err(E::custom("stopped")) } else { Ok(()) }
+    }
+}
+
+impl<'de> Visitor<'de> for &mut Records<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("an array of results")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        while let Some(value) = items.next_element()? {
+            self.take(value)?;
+        }
+        Ok(())
+    }
+}
+
+/// Fills in what a result needs beyond the first published form, which had no id or outcome.
+fn complete(mut value: Value, project: Option<&ProjectId>, at: &KeyPath) -> Result<RunResult> {
+    let fields = value.as_object_mut().ok_or_else(|| at.error("a result is a JSON object"))?;
+    let lacks =
+        |fields: &serde_json::Map<_, _>, key: &str| fields.get(key).is_none_or(Value::is_null);
+    let needs_id = lacks(fields, "id");
+    if needs_id {
+        fields.insert("id".into(), json!("0"));
+    }
+    if lacks(fields, "project") {
+        fields.insert(
+            "project".into(),
+            json!(project.ok_or_else(|| at.error("it names no project; pass --project"))?),
+        );
+    }
+    if let Some(measurements) = fields.get("measurements").filter(|_| lacks(fields, "outcome")) {
+        let marks: Vec<_> = at
+            .key("measurements")
+            .parse::<Vec<Measured>>(measurements.clone())?
+            .iter()
+            .map(|measured| measured.result)
+            .collect();
+        let outcome = match marks.iter().find(|mark| **mark != Mark::Pass) {
+            _ if marks.contains(&Mark::Fail) => Outcome::Fail,
+            None if !marks.is_empty() => Outcome::Pass,
+            _ => {
+                return Err(
+                    at.error("its measurements neither pass nor fail; give it an `outcome`")
+                );
+            }
+        };
+        fields.insert("outcome".into(), json!(outcome));
+    }
+    let mut result: RunResult = at.parse(value)?;
+    let figures = [result.duration_seconds, result.usage.cost_usd, result.spent_usd];
+    if figures.into_iter().flatten().any(|figure| !(0.0..1e12).contains(&figure)) {
+        return Err(
+            at.error("a duration or a cost is negative or absurd; correct it, or make it null")
+        );
+    }
+    if needs_id {
+        // From the content, so that the same result gets the same id however it is laid out.
+        result.id = ResultId::derived_from(&result);
+    }
+    Ok(result)
+}

@@ -1,0 +1,146 @@
+//! `list`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use serde::Serialize;
+use thunderjar_common::ids::{ExperimentId, TaskId};
+
+use super::options::{Filter, Format, stdout};
+use crate::{
+    checkout::Checkout,
+    client::{Client, Selection},
+    config::Loaded,
+    view::{
+        lists::{add_result, batches_table, results_table},
+        table::Table,
+        text::one_line,
+    },
+};
+
+#[derive(Args)]
+pub struct List {
+    #[command(subcommand)]
+    what: What,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Subcommand)]
+enum What {
+    /// The config's experiments
+    Experiments,
+    /// The config's tasks, and the task folders
+    Tasks,
+    /// The stored batches, oldest first
+    Batches,
+    /// The stored results, oldest first
+    Results(Filter),
+}
+
+impl List {
+    pub async fn run(self, connect: impl Future<Output = Result<Client>>) -> Result<()> {
+        match self.what {
+            What::Experiments => experiments(&Loaded::from(&Checkout::here()?)?, self.format),
+            What::Tasks => tasks(&Loaded::from(&Checkout::here()?)?, self.format),
+            What::Batches => {
+                let batches = connect.await?.batches().await?;
+                self.format.print(&batches, |out| batches_table(&batches).write(out))
+            }
+            What::Results(filter) => {
+                results(&connect.await?, &filter.selection(), self.format).await
+            }
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct ExperimentLine<'a> {
+    id: &'a ExperimentId,
+    description: Option<&'a str>,
+    tasks: Vec<&'a TaskId>,
+    arms: usize,
+    trials: u32,
+    runs: u64,
+}
+
+fn experiments(loaded: &Loaded, format: Format) -> Result<()> {
+    let mut lines = Vec::new();
+    let mut table =
+        Table::with_header(&["EXPERIMENT", "TASKS", "ARMS", "TRIALS", "RUNS", "DESCRIPTION"]);
+    for (id, experiment) in &loaded.config.experiments {
+        let tasks = Vec::from_iter(loaded.tasks_of(experiment, &loaded.at)?);
+        let arms = loaded.arms_of(experiment, &loaded.at)?.len()
+            * experiment.variables.commits.as_ref().map_or(1, Vec::len);
+        let trials = experiment.trials.map_or(1, u32::from);
+        let runs = ((tasks.len() * arms) as u64).saturating_mul(trials.into());
+        let description = experiment.description.as_deref();
+        let figures =
+            [tasks.len() as u64, arms as u64, trials.into(), runs].map(|figure| figure.to_string());
+        table.labelled(
+            one_line(id.as_str(), 200),
+            figures.into_iter().chain(description.map(|text| one_line(text, 80))),
+        );
+        lines.push(ExperimentLine { id, description, tasks, arms, trials, runs });
+    }
+    format.print(&lines, |out| table.write(out))
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct TaskLine<'a> {
+    id: &'a TaskId,
+    description: Option<&'a str>,
+    commit_hash: Option<&'a str>,
+    measurements: usize,
+}
+
+fn tasks(loaded: &Loaded, format: Format) -> Result<()> {
+    let mut lines = Vec::new();
+    let mut table = Table::with_header(&["TASK", "COMMIT", "MEASUREMENTS", "DESCRIPTION"]);
+    for (id, task) in &loaded.config.tasks {
+        let line = TaskLine {
+            id,
+            description: task.description.as_deref(),
+            commit_hash: task.commit_hash.as_deref(),
+            measurements: task.measurements.len(),
+        };
+        let about = line
+            .description
+            .or(task.prompt.as_deref())
+            .or(task.prompt_file.as_ref().map(|path| path.as_str()));
+        table.row([
+            one_line(id.as_str(), 200),
+            one_line(line.commit_hash.unwrap_or("—"), 20),
+            line.measurements.to_string(),
+            one_line(about.unwrap_or_default(), 80),
+        ]);
+        lines.push(line);
+    }
+    format.print(&lines, |out| table.write(out))
+}
+
+async fn results(client: &Client, selection: &Selection, format: Format) -> Result<()> {
+    let mut out = stdout();
+    if format.is_json() {
+        let mut before = "[\n";
+        client
+            .results(selection, false, |json| {
+                Ok([std::mem::replace(&mut before, ",\n").as_bytes(), json]
+                    .iter()
+                    .try_for_each(|part| out.write_all(part))?)
+            })
+            .await?;
+        writeln!(out, "{}", if before == "[\n" { "[]" } else { "\n]" })?;
+    } else {
+        let mut table = results_table();
+        client
+            .results(selection, true, |json| {
+                Ok(serde_json::from_slice(json).map(|result| add_result(&mut table, result))?)
+            })
+            .await?;
+        table.write(&mut out)?;
+    }
+    Ok(out.flush()?)
+}

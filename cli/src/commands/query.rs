@@ -1,0 +1,65 @@
+//! The commands that both CLIs have.
+
+use anyhow::Result;
+use clap::Subcommand;
+use thunderjar_common::ids::BatchId;
+
+use super::{compare::Compare, export::Export, import::Import, list::List, show::Show};
+use crate::{checkout::user_name, client::Client, exit::Exit, view::progress::say};
+
+#[derive(Subcommand)]
+pub enum Query {
+    /// Compare arms from stored results, without running anything
+    #[command(after_help = "Example: thunderjar compare --experiment model-comparison")]
+    Compare(Compare),
+    /// List what is configured and what is stored
+    #[command(after_help = "Example: thunderjar list results --experiment model-comparison")]
+    List(List),
+    /// Show one run's report, patch, log or transcript
+    #[command(after_help = "Example: thunderjar show 3f9a --patch | git apply")]
+    Show(Show),
+    /// Write results out for other tools
+    #[command(after_help = "Example: thunderjar export --format csv --output scoreboard.csv")]
+    Export(Export),
+    /// Store results from JSON or JSON Lines files
+    #[command(after_help = "Example: thunderjar import bench/results/*.json")]
+    Import(Import),
+    /// Stop a batch and keep its finished results
+    #[command(after_help = "Example: thunderjar cancel 7k2m9xq4ab")]
+    Cancel {
+        /// The batch's id, as `list batches` shows it
+        batch: BatchId,
+        /// Cancel it even if someone else submitted it
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+impl Query {
+    /// Whether it needs to know the project.
+    pub fn is_of_a_project(&self) -> bool {
+        !matches!(self, Self::Show(_) | Self::Cancel { .. })
+    }
+
+    /// `connect` is not called for what the config alone can answer.
+    pub async fn run(
+        self,
+        connect: impl Future<Output = Result<Client>>,
+        in_fleet: bool,
+    ) -> Result<Exit> {
+        match self {
+            Self::Compare(compare) => return compare.run(&connect.await?, in_fleet).await,
+            Self::List(list) => list.run(connect).await?,
+            Self::Show(show) => show.run(&connect.await?).await?,
+            Self::Export(export) => export.run(&connect.await?).await?,
+            Self::Import(import) => import.run(&connect.await?).await?,
+            Self::Cancel { batch, force } => {
+                connect.await?.cancel(&batch, &user_name()?, force).await?;
+                say(format!(
+                    "Batch {batch} deals no more runs. `resume {batch}` runs what is left."
+                ));
+            }
+        }
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,50 @@
+//! The copy of each result under `bench/results/`.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use thunderjar_common::result::{Outcome, RunResult};
+
+use crate::plan::RESULTS_FOLDER;
+
+pub struct ResultFiles(PathBuf);
+
+impl ResultFiles {
+    pub fn create(root: &Path) -> io::Result<Self> {
+        let folder = root.join(RESULTS_FOLDER);
+        fs::create_dir_all(&folder)?;
+        if !folder.join(".gitignore").exists() {
+            fs::write(folder.join(".gitignore"), "*\n")?;
+        }
+        Ok(Self(folder))
+    }
+
+    /// The id keeps apart runs that start in the same second.
+    pub fn save(&self, result: &RunResult) -> io::Result<()> {
+        let variables = &result.variables;
+        let names = [
+            result.experiment_id.as_str(),
+            variables.prompt.as_str(),
+            variables.model.as_str(),
+            variables.harness.as_str(),
+        ];
+        let time =
+            humantime::format_rfc3339_seconds(result.run_at).to_string().replace([':', '-'], "");
+        let path =
+            self.0.join(format!("{}-{time}-{}.json", names.map(portable).join("--"), result.id));
+        if result.outcome == Outcome::Cancelled {
+            return Ok(());
+        }
+        fs::write(path, serde_json::to_string_pretty(result)? + "\n")
+    }
+}
+
+/// A part of a file name that every system accepts, and that hides no file.
+fn portable(name: &str) -> String {
+    let keep = |(index, c): (usize, char)| {
+        if c.is_ascii_alphanumeric() || index > 0 && matches!(c, '.' | '-') { c } else { '_' }
+    };
+    name.chars().enumerate().map(keep).take(48).collect()
+}

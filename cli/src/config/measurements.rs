@@ -1,0 +1,133 @@
+//! Turns a measurement's definition into the check that it stands for.
+
+use anyhow::Result;
+use thunderjar_common::{
+    measurement::{Check, Definition, Grep, Kind, Target},
+    paths::RepoPath,
+    plan::Asset,
+};
+
+use super::KeyPath;
+
+/// `sh` reports a death by signal as one of these, and a signal never satisfies a measurement.
+const SIGNAL_CODES: std::ops::RangeInclusive<u8> = 129..=192;
+
+/// Where a check's files come from. Loading a config needs none of them yet.
+pub trait Files {
+    fn template(&mut self, path: &RepoPath) -> Result<Asset>;
+    fn beside_script(&mut self, script: &RepoPath) -> Result<Vec<Asset>>;
+}
+
+fn keys_of(kind: Kind) -> &'static [&'static str] {
+    match kind {
+        Kind::Command => &["run", "expectExitCode", "timeout"],
+        Kind::FileCreated | Kind::FileExists => &["path", "glob"],
+        Kind::Grep => &["glob", "pattern", "literal", "expect", "scope"],
+        Kind::CorrectnessTest => &["templatePath", "destination", "timeout"],
+        Kind::Check => &["path", "timeout"],
+    }
+}
+
+pub fn check_of(
+    definition: &Definition,
+    test_runner: Option<&str>,
+    at: &KeyPath,
+    files: &mut dyn Files,
+) -> Result<Check> {
+    let allowed = keys_of(definition.kind);
+    let given = serde_json::to_value(definition)?;
+    if let Some(key) = given
+        .as_object()
+        .into_iter()
+        .flat_map(|keys| keys.keys())
+        .find(|key| *key != "type" && !allowed.contains(&key.as_str()))
+    {
+        return Err(at.key(key).error(format!(
+            "a {} measurement has no such key; its keys are {}",
+            given["type"],
+            allowed.join(", ")
+        )));
+    }
+    if definition.timeout.is_some_and(|timeout| timeout.is_zero()) {
+        return Err(at
+            .key("timeout")
+            .error("nothing finishes in no time; use a duration such as \"5m\""));
+    }
+    let missing = |key: &str| at.error(format!("missing key `{key}`"));
+    let target = || match (&definition.path, &definition.glob) {
+        (Some(path), None) => Ok(Target::Path(path.clone())),
+        (None, Some(glob)) => Ok(Target::Glob(glob.clone())),
+        _ => Err(at.error("give either `path` or `glob`")),
+    };
+    Ok(match definition.kind {
+        Kind::Command => {
+            let exit_code = definition.expect_exit_code.unwrap_or(0);
+            if SIGNAL_CODES.contains(&exit_code) {
+                return Err(at.key("expectExitCode").error(
+                    "codes from 129 to 192 stand for signals; test for it inside the command",
+                ));
+            }
+            Check::Command {
+                run: definition
+                    .run
+                    .clone()
+                    .filter(|run| !run.trim().is_empty())
+                    .ok_or_else(|| missing("run"))?,
+                exit_code,
+            }
+        }
+        Kind::FileCreated => Check::FileCreated(target()?),
+        Kind::FileExists => Check::FileExists(target()?),
+        Kind::Grep => Check::Grep(Grep {
+            glob: definition.glob.clone().ok_or_else(|| missing("glob"))?,
+            regex: regex_of(
+                definition.pattern.as_deref().ok_or_else(|| missing("pattern"))?,
+                definition.literal,
+                &at.key("pattern"),
+            )?,
+            expect: definition.expect.ok_or_else(|| missing("expect"))?,
+            scope: definition.scope.unwrap_or_default(),
+        }),
+        Kind::CorrectnessTest => {
+            let source =
+                definition.template_path.as_ref().ok_or_else(|| missing("templatePath"))?;
+            let runner = test_runner.ok_or_else(|| {
+                at.error("a correctness test needs `commands.testRunner`, such as \"bun test\"")
+            })?;
+            let template =
+                files.template(source).map_err(|error| at.key("templatePath").error(error))?;
+            let path = definition.template_destination().ok_or_else(|| missing("destination"))?;
+            Check::CorrectnessTest {
+                runner: runner.to_owned(),
+                template: Asset { path, ..template },
+            }
+        }
+        Kind::Check => {
+            let script = definition.path.clone().ok_or_else(|| missing("path"))?;
+            Check::Script {
+                files: files.beside_script(&script).map_err(|error| at.error(error))?,
+                script,
+            }
+        }
+    })
+}
+
+fn regex_of(pattern: &str, literal: Option<bool>, at: &KeyPath) -> Result<String> {
+    if pattern.is_empty() || pattern.contains('\n') {
+        return Err(
+            at.error("a pattern is matched against one line at a time, so give one line of text")
+        );
+    }
+    if literal == Some(true) {
+        return Ok(regex::escape(pattern));
+    }
+    let hint = "fix it, or add `literal: true` to search for the text itself";
+    regex::bytes::Regex::new(pattern).map_err(|error| {
+        let message = error.to_string();
+        at.error(format!(
+            "{}; {hint}",
+            message.lines().last().unwrap_or_default().trim_start_matches("error: ")
+        ))
+    })?;
+    Ok(pattern.to_owned())
+}

@@ -1,0 +1,19 @@
+//! `thunderjar.config.ts`, `thunderjar.toml` and task folders, read into one checked model.
+
+mod check;
+mod harnesses;
+mod load;
+mod measurements;
+mod model;
+mod problem;
+mod script;
+mod task_folders;
+mod transpile;
+
+pub use harnesses::harness_for;
+pub use load::{CONFIG_FILES, Loaded};
+pub use measurements::{Files, check_of};
+pub use model::{ArmConfig, Experiment, Prompt, Task};
+pub use problem::{KeyPath, suggestion};
+pub use script::evaluate_if_asked;
+pub use task_folders::{SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE};

@@ -1,0 +1,80 @@
+//! `thunderjar-ctl`.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser, Subcommand};
+use thunderjar_common::{connect::Access, ids::ProjectId};
+
+use super::runtime::{Logging, finish};
+use crate::{
+    checkout::Checkout,
+    client::Client,
+    commands::{FleetCommand, Query},
+    config::Loaded,
+};
+
+/// Run experiments on a fleet of Thunderjar workers, and query their results.
+#[derive(Parser)]
+#[command(
+    name = "thunderjar-ctl",
+    version,
+    after_help = "Example: thunderjar-ctl --access client.access status"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Coordinator")]
+struct Target {
+    /// The coordinator's client.access file
+    #[arg(long, value_name = "FILE", env = "THUNDERJAR_ACCESS", global = true)]
+    access: Option<PathBuf>,
+    /// The project to work on [default: this checkout's]
+    #[arg(long, value_name = "NAME", global = true)]
+    project: Option<ProjectId>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Fleet(FleetCommand),
+    #[command(flatten)]
+    Query(Query),
+}
+
+impl Target {
+    fn client(self, is_of_a_project: bool) -> Result<Client> {
+        let path = self.access.context(
+            "name the coordinator's client.access file, with --access or THUNDERJAR_ACCESS",
+        )?;
+        let checkout =
+            (is_of_a_project && self.project.is_none()).then(|| Checkout::here().ok()).flatten();
+        Client::new(
+            &Access::read(&path)?,
+            checkout.as_ref().map(Loaded::project_of).transpose()?.or(self.project),
+        )
+    }
+}
+
+pub fn ctl_main() -> ExitCode {
+    crate::config::evaluate_if_asked();
+    let Cli { command, target } = Cli::parse();
+    Logging::default().start("warn");
+    finish(async {
+        match command {
+            Command::Fleet(command) => {
+                let client = target.client(command.is_of_a_project())?;
+                command.run(&client).await
+            }
+            Command::Query(query) => {
+                let is_of_a_project = query.is_of_a_project();
+                query.run(async { target.client(is_of_a_project) }, true).await
+            }
+        }
+    })
+}

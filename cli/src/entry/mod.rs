@@ -1,0 +1,13 @@
+//! Each binary's command line.
+
+mod coordinator;
+mod ctl;
+mod runtime;
+mod thunderjar;
+mod worker;
+
+pub use coordinator::coordinator_main;
+pub use ctl::ctl_main;
+pub use runtime::host_name;
+pub use thunderjar::thunderjar_main;
+pub use worker::{MIN_FREE_MIB, worker_main};

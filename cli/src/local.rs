@@ -1,0 +1,123 @@
+//! The coordinator of one checkout. sled admits one process, so commands share one in the
+//! background. It is this same program, and it exits soon after its last client.
+
+use std::{
+    fs::{self, File},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use thunderjar_common::{
+    connect::{Access, CLIENT_ACCESS_FILE, Connection, WORKER_ACCESS_FILE},
+    durable::create_private_dir,
+    ids::Digest,
+};
+use thunderjar_coordinator::{Listen, Options, StoreBusy};
+use thunderjar_proto::AttendResponse;
+use tonic::{Code, Streaming};
+
+use crate::{checkout::Checkout, client::Client, exit::Exit};
+
+pub const SERVE_ARGUMENT: &str = "--serve-local-store";
+
+const LINGER: Duration = Duration::from_secs(5);
+const START_PATIENCE: Duration = Duration::from_secs(60);
+
+/// A socket's path may have about 100 bytes, which a repository's own may exceed.
+fn socket_path(store: &Path) -> Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let folder = PathBuf::from(format!("/tmp/thunderjar-{user}"));
+    create_private_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let metadata = fs::symlink_metadata(&folder)?;
+    let is_private = metadata.is_dir() && metadata.uid() == user && metadata.mode() & 0o077 == 0;
+    ensure!(is_private, "{} is not yours alone; remove it", folder.display());
+    Ok(folder.join(Digest::of(&store.as_os_str()).as_str()))
+}
+
+/// The background process's whole life.
+pub async fn serve(store: PathBuf) -> Result<Exit> {
+    // It must outlive the terminal of the command that happened to start it.
+    rustix::process::setsid().ok();
+    let listen = Listen::Socket { path: socket_path(&store)?, linger: LINGER };
+    let options =
+        Options { data: store, listen, lost_after: Duration::from_mins(2), metrics_listen: None };
+    match thunderjar_coordinator::serve(options, std::future::pending()).await {
+        Err(error) if error.is::<StoreBusy>() => Ok(Exit::Done),
+        served => served.map(|()| Exit::Done),
+    }
+}
+
+/// The address in the file may be another checkout's, if this one was copied from it.
+fn access(store: &Path, file: &str) -> Result<Access> {
+    Ok(Access {
+        address: format!("unix://{}", socket_path(store)?.display()),
+        ..Access::read(&store.join(file))?
+    })
+}
+
+pub fn worker_connection(checkout: &Checkout) -> Result<Connection> {
+    access(&checkout.store_dir(), WORKER_ACCESS_FILE)?.connect()
+}
+
+/// A client of the checkout's coordinator, which is kept running for as long as this process is.
+pub async fn connect(checkout: &Checkout) -> Result<Client> {
+    let store = checkout.store_dir();
+    let (client, mut attendance) = attend(&store).await?;
+    tokio::spawn(async move {
+        loop {
+            while let Ok(Some(_)) = attendance.message().await {}
+            match attend(&store).await {
+                Ok(again) => attendance = again.1,
+                Err(error) => {
+                    tracing::error!("{error:#}");
+                    tokio::time::sleep(Duration::from_secs(5)).await;
+                }
+            }
+        }
+    });
+    Ok(client)
+}
+
+async fn attend(store: &Path) -> Result<(Client, Streaming<AttendResponse>)> {
+    let log = store.join("coordinator.log");
+    let (started, mut child) = (Instant::now(), None::<Child>);
+    socket_path(store)?;
+    while started.elapsed() < START_PATIENCE {
+        if let Ok(access) = access(store, CLIENT_ACCESS_FILE) {
+            let client = Client::new(&access, None)?;
+            match client.attend().await {
+                Ok(attendance) => return Ok((client, attendance)),
+                Err(status) if status.code() == Code::FailedPrecondition => {
+                    bail!(
+                        "another version of Thunderjar is using this repository's store; wait for it to finish"
+                    )
+                }
+                Err(_) => {}
+            }
+        }
+        match child.as_mut().map(Child::try_wait).transpose()? {
+            Some(None) => {}
+            Some(Some(status)) if status.code() == Some(Exit::Refused as i32) => {
+                bail!("{}", fs::read_to_string(&log)?.trim().trim_start_matches("error: "));
+            }
+            // It found the store busy: another coordinator is starting, or leaving.
+            _ => child = Some(spawn(store, &log)?),
+        }
+        tokio::time::sleep(
+            started.elapsed().clamp(Duration::from_millis(4), Duration::from_millis(200)) / 4,
+        )
+        .await;
+    }
+    bail!("the store's coordinator does not answer; look at {}", log.display())
+}
+
+fn spawn(store: &Path, log: &Path) -> Result<Child> {
+    create_private_dir(store)
+        .with_context(|| format!("cannot create {}; check its permissions", store.display()))?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg(SERVE_ARGUMENT).arg(store).env_clear().current_dir("/");
+    Ok(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(log)?).spawn()?)
+}

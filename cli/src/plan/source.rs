@@ -1,0 +1,151 @@
+//! How a fleet's workers get a plan's commits: from a remote, and from a bundle of what it lacks.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs,
+    io::{Seek, Write},
+    process::Stdio,
+};
+
+use anyhow::{Context, Result, ensure};
+use git2::{Oid, Repository};
+use thunderjar_common::{
+    durable::if_found,
+    ids::BlobId,
+    plan::{Origin, Plan, Source},
+};
+use thunderjar_worker::git_command;
+
+use super::Assets;
+use crate::checkout::Checkout;
+
+/// `url` is the user's choice of remote, if they made one.
+pub fn remote_source(
+    checkout: &Checkout,
+    plan: &Plan,
+    url: Option<&str>,
+    assets: &mut Assets,
+) -> Result<Source> {
+    let remotes = checkout.remotes();
+    let url = url.or(remotes.first().map(|(_, url)| url.as_str()));
+    let on_remote = match url {
+        Some(url) => tips_on_remote(
+            checkout,
+            url,
+            remotes.iter().find(|remote| remote.1 == url).map(|remote| remote.0.as_str()),
+        )?,
+        None => BTreeSet::new(),
+    };
+    ensure!(
+        url.is_some() || !checkout.repo.is_shallow(),
+        "this shallow clone has no remote to fill in its history; pass --repo URL"
+    );
+    let mut walk = checkout.repo.revwalk()?;
+    let wanted = plan
+        .commits()
+        .into_iter()
+        .map(|commit| Oid::from_str(commit.as_str()))
+        .collect::<Result<BTreeSet<_>, _>>()?;
+    wanted.iter().try_for_each(|&commit| walk.push(commit))?;
+    on_remote.iter().try_for_each(|&tip| walk.hide(tip))?;
+    let missing: Vec<_> = walk.flatten().filter(|commit| wanted.contains(commit)).collect();
+    let bundle = (!missing.is_empty())
+        .then(|| bundle(checkout, &missing, &on_remote, assets))
+        .transpose()?;
+    Ok(Source {
+        origin: url.map_or(Origin::Bundle, |url| Origin::Remote(for_workers(checkout, url))),
+        bundle,
+    })
+}
+
+/// The commits that the remote is known to have, of those that we have too.
+fn tips_on_remote(checkout: &Checkout, url: &str, name: Option<&str>) -> Result<BTreeSet<Oid>> {
+    let repo = &checkout.repo;
+    let commit_of = |id: Oid| Some(repo.find_object(id, None).ok()?.peel_to_commit().ok()?.id());
+    let mut git = git_command(&checkout.git_dir);
+    git.args(["ls-remote", "--heads", "--tags", "--", url])
+        .current_dir(&checkout.root)
+        .stderr(Stdio::null());
+    let listing = git.output().context("cannot run git; install it")?;
+    let text = String::from_utf8_lossy(&listing.stdout);
+    let listed: HashMap<_, _> = text
+        .lines()
+        .filter_map(|line| line.split_once('\t'))
+        .filter_map(|(id, name)| Some((name, Oid::from_str(id).ok()?)))
+        .collect();
+    // Our last fetch of a branch stands in where it has moved on to commits that we lack, and for
+    // all of them where only the workers can reach the remote.
+    let stands_in = |tracking: &git2::Reference| {
+        let branch = String::from_utf8_lossy(tracking.name_bytes())
+            .splitn(4, '/')
+            .last()
+            .map(|branch| format!("refs/heads/{branch}"));
+        let has_moved = branch
+            .and_then(|branch| listed.get(branch.as_str()))
+            .is_some_and(|&id| commit_of(id).is_none());
+        !listing.status.success() || name.is_some() && has_moved
+    };
+    let fetched =
+        repo.references_glob(&format!("refs/remotes/{}/*", name.unwrap_or("*")))?.flatten();
+    let tips = fetched
+        .filter(stands_in)
+        .filter_map(|tracking| tracking.target())
+        .chain(listed.values().copied());
+    Ok(tips.filter_map(commit_of).collect())
+}
+
+/// Workers use their own credentials, so one in the URL is dropped, and never stored.
+fn for_workers(checkout: &Checkout, url: &str) -> String {
+    if let Some((scheme, rest)) =
+        url.split_once("://").filter(|(scheme, _)| scheme.starts_with("http"))
+    {
+        let host_starts = rest
+            .split('/')
+            .next()
+            .and_then(|authority| authority.rfind('@'))
+            .map_or(0, |at| at + 1);
+        return format!("{scheme}://{}", &rest[host_starts..]);
+    }
+    checkout
+        .root
+        .join(url)
+        .canonicalize()
+        .map_or_else(|_| url.to_owned(), |path| path.to_string_lossy().into_owned())
+}
+
+/// A bundle needs refs. They are made in a scratch repository, to leave the user's alone.
+fn bundle(
+    checkout: &Checkout,
+    commits: &[Oid],
+    on_remote: &BTreeSet<Oid>,
+    assets: &mut Assets,
+) -> Result<BlobId> {
+    let scratch = tempfile::tempdir()?;
+    Repository::init_bare(scratch.path())?;
+    fs::write(
+        scratch.path().join("objects/info/alternates"),
+        checkout.git_dir.join("objects").as_os_str().as_encoded_bytes(),
+    )?;
+    if_found(fs::copy(checkout.git_dir.join("shallow"), scratch.path().join("shallow")))?;
+    let mut revisions = tempfile::tempfile()?;
+    for commit in commits {
+        fs::write(scratch.path().join(format!("refs/heads/c{commit}")), format!("{commit}\n"))?;
+        writeln!(revisions, "refs/heads/c{commit}")?;
+    }
+    on_remote.iter().try_for_each(|tip| writeln!(revisions, "^{tip}"))?;
+    revisions.rewind()?;
+    let written = assets.add_written(|file| {
+        let mut git = git_command(scratch.path());
+        let output = git
+            .args(["bundle", "create", "--quiet", "-", "--stdin"])
+            .stdin(revisions)
+            .stdout(file.try_clone()?)
+            .output()?;
+        if output.status.success() {
+            Ok(())
+        } else {
+            Err(std::io::Error::other(String::from_utf8_lossy(&output.stderr)))
+        }
+    });
+    written.context("cannot bundle the commits that the remote lacks; push them")
+}

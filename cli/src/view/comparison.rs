@@ -1,0 +1,155 @@
+//! The compare view.
+
+use std::io::{self, Write};
+
+use console::style;
+use thunderjar_common::{
+    comparison::{ArmSummary, CellRow, Comparison, PassCount, TaskRow},
+    result::{Mark, Outcome},
+    status::Counts,
+    words::count,
+};
+
+use super::{
+    measurement::{mark, short_labels},
+    table::{Table, page_width},
+    text::{dollars, one_line, or_dash, outcome, percent, safe, seconds},
+    verdict::sentences,
+};
+
+/// A longer list of tasks shows those on which the arms differ most.
+const TASKS_SHOWN: usize = 40;
+
+pub fn write_comparison(out: &mut impl Write, comparison: &Comparison) -> io::Result<()> {
+    let page = page_width();
+    let label_width = (page / 2).min(48);
+    let one_run_each = matches!(&comparison.tasks[..], [task] if task.cells.iter().all(|cell| cell.counts.finished() <= 1));
+    let mut table = Table::default();
+    if one_run_each {
+        table.labelled("", (1..=comparison.arms.len()).map(|number| format!("run {number}")));
+    }
+    table
+        .labelled("", comparison.arms.iter().map(|arm| style(safe(&arm.label)).bold().to_string()));
+    table.rule();
+    match &comparison.tasks[..] {
+        [task] => add_measurements(&mut table, task, one_run_each, label_width),
+        tasks => add_tasks(&mut table, tasks, label_width),
+    }
+    table.rule();
+    if one_run_each {
+        let cells = &comparison.tasks[0].cells;
+        table.labelled("Duration", cells.iter().map(|cell| or_dash(cell.median_seconds, seconds)));
+        add_if_known(&mut table, &comparison.arms, "Cost", |arm| cost(arm, arm.cost_usd));
+        table.labelled("Result", cells.iter().map(passes));
+    } else {
+        add_totals(&mut table, &comparison.arms);
+    }
+    table.write_within(out, page)?;
+    let remarks = sentences(comparison, one_run_each)
+        .into_iter()
+        .chain(comparison.notes.iter().map(|note| safe(note).into_owned()));
+    for (index, remark) in remarks.enumerate() {
+        writeln!(
+            out,
+            "{}{}",
+            if index == 0 { "\n" } else { "" },
+            textwrap::fill(&remark, textwrap::Options::new(page.min(100)).subsequent_indent("  "))
+        )?;
+    }
+    Ok(())
+}
+
+fn add_measurements(table: &mut Table, task: &TaskRow, one_run_each: bool, label_width: usize) {
+    let show = |PassCount { passed, ran }: PassCount| match (ran, passed) {
+        (0, _) => mark(Mark::Skipped),
+        (_, 0) if one_run_each => mark(Mark::Fail),
+        _ if one_run_each => mark(Mark::Pass),
+        _ => fraction(passed, ran),
+    };
+    for (index, label) in short_labels(&task.measurements).iter().enumerate() {
+        table.labelled(
+            one_line(label, label_width),
+            task.cells.iter().map(|cell| show(cell.measurements[index])),
+        );
+    }
+}
+
+fn add_tasks(table: &mut Table, tasks: &[TaskRow], label_width: usize) {
+    for task in tasks.iter().take(TASKS_SHOWN) {
+        table.labelled(one_line(task.task.as_str(), label_width), task.cells.iter().map(passes));
+    }
+    if tasks.len() > TASKS_SHOWN {
+        table
+            .row([format!("… {} in --format json", count(tasks.len() - TASKS_SHOWN, "more task"))]);
+    }
+}
+
+fn fraction(passed: u32, of: u32) -> String {
+    let text = style(format!("{passed}/{of}"));
+    match passed {
+        0 => text.red(),
+        _ if passed == of => text.green(),
+        _ => text,
+    }
+    .to_string()
+}
+
+fn passes(cell: &CellRow) -> String {
+    let Counts { passed, failed, timeouts, errors, .. } = cell.counts;
+    let kinds = [
+        (passed, Outcome::Pass),
+        (failed, Outcome::Fail),
+        (timeouts, Outcome::Timeout),
+        (errors, Outcome::Error),
+    ];
+    match (kinds.into_iter().find(|(runs, _)| *runs > 0), cell.counts.graded()) {
+        (None, _) => "—".to_owned(),
+        (Some((_, only)), _) if cell.counts.finished() == 1 => outcome(only).to_string(),
+        (_, 0) => count(errors, "error"),
+        (_, graded) if errors > 0 => {
+            format!("{}, {}", fraction(passed, graded), count(errors, "error"))
+        }
+        (_, graded) => fraction(passed, graded),
+    }
+}
+
+fn cost(arm: &ArmSummary, amount: Option<f64>) -> Option<String> {
+    amount.map(|amount| format!("{}{}", if arm.cost_estimated { "~" } else { "" }, dollars(amount)))
+}
+
+fn add_if_known(
+    table: &mut Table,
+    arms: &[ArmSummary],
+    label: &str,
+    figure: impl Fn(&ArmSummary) -> Option<String>,
+) {
+    if arms.iter().any(|arm| figure(arm).is_some()) {
+        table.labelled(label, arms.iter().map(|arm| or_dash(figure(arm), |text| text)));
+    }
+}
+
+fn add_totals(table: &mut Table, arms: &[ArmSummary]) {
+    let mut add = |label: &str, figure: &dyn Fn(&ArmSummary) -> Option<String>| {
+        add_if_known(table, arms, label, figure)
+    };
+    add("Passed", &|arm| Some(format!("{}/{}", arm.passed, arm.graded)));
+    add("Pass rate (95%)", &|arm| {
+        let [low, high] = arm.interval;
+        arm.pass_rate.map(|rate| {
+            format!("{} ({:.0}–{})", style(percent(rate)).bold(), low * 100.0, percent(high))
+        })
+    });
+    let most_trials = ["5", "4", "3", "2"]
+        .into_iter()
+        .find(|&k| arms.iter().any(|arm| arm.pass_at_k.contains_key(k)));
+    if let Some(k) = most_trials {
+        add(&format!("pass@{k} (any of {k})"), &|arm| arm.pass_at_k.get(k).copied().map(percent));
+        add(&format!("pass^{k} (all of {k})"), &|arm| arm.pass_hat_k.get(k).copied().map(percent));
+    }
+    add("Median duration", &|arm| arm.median_seconds.map(seconds));
+    add("Median lines changed", &|arm| arm.median_lines_changed.map(|lines| format!("{lines:.0}")));
+    add("Cost per run", &|arm| cost(arm, arm.cost_per_run_usd));
+    add("Cost per pass", &|arm| cost(arm, arm.cost_per_pass_usd));
+    add("Timeouts", &|arm| (arm.timeouts > 0).then(|| arm.timeouts.to_string()));
+    add("Errors (not counted)", &|arm| (arm.errors > 0).then(|| arm.errors.to_string()));
+}

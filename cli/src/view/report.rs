@@ -1,0 +1,115 @@
+//! The report of one run.
+
+use std::io::{self, Write};
+
+use console::style;
+use thunderjar_common::{
+    result::{DiffSize, Mark, Outcome, RunResult, Usage},
+    words::count,
+};
+
+use super::{
+    measurement::{long_label, mark},
+    text::{dollars, one_line, or_dash, safe, safe_output, seconds},
+};
+
+const RULE: &str = "──────────────────────────────────────────";
+
+pub fn write_report(out: &mut impl Write, result: &RunResult, label: &str) -> io::Result<()> {
+    writeln!(
+        out,
+        "{RULE}\n {}\n{RULE}",
+        style(safe(&format!("{} — {label}", result.experiment_id))).bold()
+    )?;
+    let variables = &result.variables;
+    let version =
+        result.harness_version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+    let changes = |diff: DiffSize| {
+        format!("{}, +{} −{}", count(diff.files_changed, "file"), diff.insertions, diff.deletions)
+    };
+    let facts = [
+        ("Task", Some(result.task_id.to_string())),
+        ("Commit", Some(variables.commit_hash.short().to_owned())),
+        ("Prompt", Some(variables.prompt.to_string())),
+        ("Model", Some(variables.model.to_string())),
+        ("Harness", Some(format!("{}{version}", variables.harness))),
+        ("Duration", Some(or_dash(result.duration_seconds, seconds))),
+        ("Changes", result.diff.map(changes)),
+        ("Usage", usage(&result.usage)),
+        (
+            "Result",
+            Some(format!(
+                "{}{}",
+                result.id,
+                result
+                    .trial
+                    .filter(|&trial| trial > 1)
+                    .map(|trial| format!(" (trial {trial})"))
+                    .unwrap_or_default()
+            )),
+        ),
+    ];
+    for (name, value) in facts.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))) {
+        writeln!(out, " {name:<9} {}", one_line(value, 200))?;
+    }
+    writeln!(out, "{RULE}")?;
+    for measured in &result.measurements {
+        let unreached = if measured.result == Mark::Skipped { " (not reached)" } else { "" };
+        writeln!(
+            out,
+            " {}  {}{unreached}",
+            mark(measured.result),
+            one_line(&long_label(&measured.measurement), 200)
+        )?;
+        measured.detail.iter().try_for_each(|detail| write_detail(out, detail))?;
+    }
+    for flag in &result.flags {
+        writeln!(out, " {}  {}", style("!").yellow(), flag.kind)?;
+        write_detail(out, &flag.detail)?;
+    }
+    writeln!(out, "{RULE}\n {}", conclusion(result))?;
+    result.error.iter().try_for_each(|error| write_detail(out, &error.message))
+}
+
+fn write_detail(out: &mut impl Write, detail: &str) -> io::Result<()> {
+    writeln!(out, "    → {}", safe_output(detail).replace('\n', "\n      "))
+}
+
+fn usage(usage: &Usage) -> Option<String> {
+    let buckets = [
+        (usage.input_tokens, "in"),
+        (usage.cache_read_tokens, "cache read"),
+        (usage.cache_write_tokens, "cache write"),
+        (usage.output_tokens, "out"),
+    ];
+    let tokens = buckets.iter().filter_map(|(tokens, name)| Some(format!("{} {name}", (*tokens)?)));
+    let cost = usage.cost_usd.map(|cost| {
+        format!("{}{}", dollars(cost), if usage.cost_estimated { " (estimate)" } else { "" })
+    });
+    let parts: Vec<_> = cost
+        .into_iter()
+        .chain(usage.turns.map(|turns| count(turns, "turn")))
+        .chain(tokens)
+        .collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn conclusion(result: &RunResult) -> String {
+    let total = result.measurements.len();
+    let failed = result.measurements.iter().position(|measured| measured.result == Mark::Fail);
+    match (result.outcome, failed, &result.error) {
+        (Outcome::Pass, ..) => {
+            format!("{} — {total} of {total} measurements", style("PASSED").green())
+        }
+        (Outcome::Fail, Some(index), _) => {
+            format!("{} — measurement {} of {total}", style("FAILED").red(), index + 1)
+        }
+        (Outcome::Timeout, ..) => {
+            format!("{} — the agent ran past its deadline", style("TIMEOUT").red())
+        }
+        (Outcome::Error, _, Some(error)) => {
+            format!("{} — {}; not in the pass rate", style("ERROR").yellow(), error.kind)
+        }
+        (outcome, ..) => super::text::outcome(outcome).to_string(),
+    }
+}

@@ -1,0 +1,99 @@
+//! Verdicts in plain words.
+
+use console::style;
+use thunderjar_common::{
+    comparison::{Comparison, Contrast, Rule, Verdict},
+    words::{count, some_of},
+};
+
+use super::text::safe;
+
+pub fn points(fraction: f64) -> String {
+    count((fraction.abs() * 100.0).round() as u64, "point")
+}
+
+fn range([low, high]: [f64; 2]) -> String {
+    format!("{:+.0} to {:+.0}", low * 100.0, high * 100.0)
+}
+
+/// The text is safe, and may be coloured.
+pub fn sentences(comparison: &Comparison, one_run_each: bool) -> Vec<String> {
+    if one_run_each && !comparison.comparisons.is_empty() {
+        return vec![
+            "Verdict: inconclusive. One run each cannot tell arms apart; add --trials.".to_owned(),
+        ];
+    }
+    let mut sentences: Vec<_> =
+        comparison.comparisons.iter().flat_map(|contrast| describe(comparison, contrast)).collect();
+    if comparison.arms.len() > 2 {
+        let contenders =
+            comparison.could_be_best.iter().map(|&arm| safe(&comparison.arms[arm].label));
+        sentences.push(format!("Could still be best: {}.", some_of(contenders, 10)));
+    }
+    sentences
+}
+
+fn describe(comparison: &Comparison, contrast: &Contrast) -> Vec<String> {
+    let (baseline, candidate) =
+        (&comparison.arms[contrast.baseline], &comparison.arms[contrast.candidate]);
+    let (theirs, ours) = (safe(&baseline.label), style(safe(&candidate.label)).bold());
+    let Some(difference) = contrast.difference else {
+        return vec![format!(
+            "{ours} against {theirs}: inconclusive, since they share no graded task."
+        )];
+    };
+    let tasks = if contrast.shared_tasks == 1 {
+        "this task".to_owned()
+    } else {
+        format!("these {} tasks", contrast.shared_tasks)
+    };
+    let claim = match contrast.verdict {
+        Verdict::Better => format!(
+            "{ours} is {} than {theirs} on {tasks}, by {}",
+            style("better").green().bold(),
+            points(difference)
+        ),
+        Verdict::Worse => format!(
+            "{ours} is {} than {theirs} on {tasks}, by {}",
+            style("worse").red().bold(),
+            points(difference)
+        ),
+        Verdict::Equivalent => format!(
+            "{ours} is {} to {theirs} on {tasks}, within {}",
+            style("equivalent").bold(),
+            points(comparison.margin)
+        ),
+        Verdict::Inconclusive => format!(
+            "{ours} against {theirs} is {} on {tasks}, at {:+.0} points",
+            style("inconclusive").bold(),
+            difference * 100.0
+        ),
+    };
+    let rule =
+        if contrast.rule == Rule::FixedSample { "fixed-sample test" } else { "anytime-valid rule" };
+    let price = match (candidate.cost_per_run_usd, baseline.cost_per_run_usd) {
+        (Some(ours), Some(theirs)) if theirs > 0.0 => {
+            format!(" It costs {:.2} times as much a run.", ours / theirs)
+        }
+        _ => String::new(),
+    };
+    let reach = match contrast
+        .detectable_difference
+        .filter(|_| contrast.verdict == Verdict::Inconclusive)
+    {
+        Some(gap) => format!(
+            " This many runs find a gap of {} or more; add trials to find a smaller one.",
+            points(gap)
+        ),
+        None if contrast.verdict == Verdict::Inconclusive => " Add trials.".to_owned(),
+        None => String::new(),
+    };
+    let general = match contrast.general_verdict {
+        Verdict::Inconclusive => "inconclusive; only more tasks can settle that".to_owned(),
+        verdict => format!("{verdict} ({})", range(contrast.general_interval)),
+    };
+    vec![
+        format!("{claim} (95%: {}; {rule}).{price}{reach}", range(contrast.interval)),
+        format!("  On other tasks like these: {general}."),
+    ]
+}

@@ -1,0 +1,3 @@
+//! End-to-end tests: real processes, real git and real gRPC, in one binary.
+
+mod support;

@@ -1,0 +1,9 @@
+//! What the end-to-end tests share.
+
+mod fleet;
+mod process;
+mod project;
+
+pub use fleet::Fleet;
+pub use process::{Background, Output, eventually, is_running};
+pub use project::{Project, command, grep};
