@@ -25,7 +25,8 @@ impl KeyPath {
     }
 
     pub fn key(&self, key: impl Display) -> Self {
-        let dot = if self.keys.is_empty() { "" } else { "." };
+        let key = key.to_string();
+        let dot = if self.keys.is_empty() || key.starts_with('[') { "" } else { "." };
         Self { file: self.file.clone(), keys: format!("{}{dot}{key}", self.keys) }
     }
 

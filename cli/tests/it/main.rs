@@ -1,3 +1,18 @@
 //! End-to-end tests: real processes, real git and real gRPC, in one binary.
+//!
+//! They use the sandbox that `THUNDERJAR_SANDBOX` names, or else the first that works.
 
+mod config;
+mod faults;
+mod fleet;
+mod fleet_security;
+mod local;
+mod measurements;
+mod patches;
+mod pooling;
+mod prompts;
+mod sealed;
+mod snapshots;
 mod support;
+mod transfer;
+mod verdicts;

@@ -30,7 +30,11 @@ pub fn role_in(metadata: &MetadataMap, tokens: &Tokens) -> Result<Role, Status> 
     let token = metadata
         .get("authorization")
         .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-    token.and_then(|token| tokens.role_of(token)).ok_or_else(|| {
+    // A token that is not known may be from a rotation of a moment ago.
+    let role = |token| {
+        tokens.role_of(token).or_else(|| tokens.reload().ok().and_then(|()| tokens.role_of(token)))
+    };
+    token.and_then(role).ok_or_else(|| {
         Status::unauthenticated(
             "the token is missing, wrong or revoked; copy a fresh access file from the coordinator",
         )

@@ -22,7 +22,7 @@ pub const TOOLCHAINS: &[Toolchain] = &[
     Toolchain {
         variable: Some("RUSTUP_HOME"),
         folder: ".rustup",
-        read: &["toolchains", "settings.toml"],
+        read: &["toolchains", "settings.toml", "update-hashes", "downloads", "tmp"],
         settings: &["RUSTUP_TOOLCHAIN", "RUSTUP_AUTO_INSTALL"],
         downloads: &[".cargo/registry/cache", ".cargo/registry/index"],
     },

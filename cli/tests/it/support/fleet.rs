@@ -2,7 +2,7 @@ use std::{net::TcpListener, path::PathBuf};
 
 use serde_json::Value;
 
-use super::{Background, Output, Project, eventually};
+use super::{Background, Output, Project, binary, eventually};
 
 /// A coordinator process for one project, and the means to start workers and clients for it.
 pub struct Fleet<'a> {
@@ -34,13 +34,13 @@ impl<'a> Fleet<'a> {
         fleet
     }
 
-    fn spawn(&self, program: &str, arguments: &str) -> Background {
+    fn spawn(&self, program: PathBuf, arguments: &str) -> Background {
         Background::start(self.project.program(program).args(shlex::split(arguments).unwrap()))
     }
 
     pub fn coordinator_with(&self, options: &str) -> Background {
         self.spawn(
-            env!("CARGO_BIN_EXE_thunderjar-coordinator"),
+            binary("thunderjar-coordinator"),
             &format!("--data {} {options}", self.data.display()),
         )
     }
@@ -63,13 +63,13 @@ impl<'a> Fleet<'a> {
         };
         let data = self.project.outside(name);
         self.spawn(
-            env!("CARGO_BIN_EXE_thunderjar-worker"),
+            binary("thunderjar-worker"),
             &format!("{access} --data {} --name {name} {options}", data.display()),
         )
     }
 
     pub fn start_ctl(&self, arguments: &str) -> Background {
-        let mut ctl = self.project.program(env!("CARGO_BIN_EXE_thunderjar-ctl"));
+        let mut ctl = self.project.program(binary("thunderjar-ctl"));
         Background::start(
             ctl.env("THUNDERJAR_ACCESS", self.data.join("client.access"))
                 .args(shlex::split(arguments).unwrap()),

@@ -5,5 +5,5 @@ mod process;
 mod project;
 
 pub use fleet::Fleet;
-pub use process::{Background, Output, eventually, is_running};
+pub use process::{Background, Output, binary, eventually, is_running};
 pub use project::{Project, command, grep};

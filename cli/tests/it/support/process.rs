@@ -2,6 +2,7 @@ use std::{
     fs::{self, File},
     io::{Read, Seek},
     os::unix::{fs::FileExt, process::CommandExt},
+    path::PathBuf,
     process::{Child, Command, Stdio},
     time::{Duration, Instant},
 };
@@ -10,6 +11,12 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// `THUNDERJAR_TEST_BINARIES` names a copy, for a user who cannot read the build folder.
+pub fn binary(name: &str) -> PathBuf {
+    let built = || PathBuf::from(env!("CARGO_BIN_EXE_thunderjar")).with_file_name("");
+    std::env::var_os("THUNDERJAR_TEST_BINARIES").map_or_else(built, PathBuf::from).join(name)
+}
 
 /// Waits until `find` has something.
 #[track_caller]
@@ -128,10 +135,6 @@ impl Background {
     #[track_caller]
     pub fn wait_to_say(&self, text: &str) {
         eventually(text, || self.printed().contains(text).then_some(()));
-    }
-
-    pub fn has_exited(&mut self) -> bool {
-        self.child.try_wait().unwrap().is_some()
     }
 
     #[track_caller]

@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Background, Output};
+use super::{Background, Output, binary};
 
 pub fn command(run: &str) -> Value {
     json!({ "type": "command", "run": run })
@@ -106,9 +106,7 @@ impl Project {
 
     /// `arguments` are split as a shell would.
     pub fn start(&self, arguments: &str) -> Background {
-        Background::start(
-            self.program(env!("CARGO_BIN_EXE_thunderjar")).args(shlex::split(arguments).unwrap()),
-        )
+        Background::start(self.program(binary("thunderjar")).args(shlex::split(arguments).unwrap()))
     }
 
     #[track_caller]

@@ -1,0 +1,7 @@
+//! An agent cannot cheat, escape, linger or taint the next run.
+
+mod answers;
+mod graders;
+mod processes;
+mod secrets;
+mod walls;

@@ -1,0 +1,77 @@
+//! Import, export and the store's format.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, command};
+
+fn bare_result(model: &str, mark: &str) -> Value {
+    json!({
+        "experimentId": "e", "runId": "e--p--m--h", "runAt": "2026-06-19T10:23:00Z", "durationSeconds": 272, "taskId": "t",
+        "variables": { "commitHash": "a1b2c3d", "model": model, "harness": "h", "prompt": "p" },
+        "measurements": [
+            { "measurement": { "type": "grep", "glob": "src/**/*.ts", "pattern": "as any" }, "result": mark },
+            { "measurement": { "type": "correctness-test" }, "result": if mark == "PASS" { "PASS" } else { "SKIPPED" } },
+        ],
+    })
+}
+
+#[test]
+fn an_export_imports_elsewhere_unchanged_and_only_once() {
+    let (source, target) = (Project::new(&[]), Project::new(&[]));
+    source.configure("echo $THUNDERJAR_TRIAL > n", [command("grep 1 n")], json!({}));
+    source.thunderjar("run --trials 3").ok();
+    let file = source.outside("all.jsonl");
+    source.thunderjar(&format!("export --format jsonl --output {}", file.display())).ok();
+    target
+        .thunderjar(&format!("import {}", file.display()))
+        .ok()
+        .says("Imported 3 results; 0 already stored");
+    target
+        .thunderjar(&format!("import {}", file.display()))
+        .ok()
+        .says("Imported 0 results; 3 already stored");
+    assert_eq!(target.results(), source.results());
+}
+
+#[test]
+fn results_without_the_newer_fields_import_in_any_layout() {
+    let project = Project::new(&[]);
+    let (failed, passed) = (bare_result("m", "FAIL"), bare_result("n", "PASS"));
+    project.write("one.json", format!("\u{feff}{failed:#}").replace('\n', "\r\n"));
+    project.write("array.json", format!("\n{:#}", json!([failed, passed])));
+    project.write("lines.jsonl", format!("{failed}\n\n{passed}\n"));
+    project.thunderjar("import one.json array.json lines.jsonl").ok().says("Imported 2 results");
+    project.thunderjar("compare --task t").ok().says("Duration 4m 32s 4m 32s Result FAIL PASS");
+    assert_eq!(project.results()[0]["usage"]["costUsd"], Value::Null);
+
+    project.write("bad.jsonl", format!("{passed}\n{}\n", bare_result("m", "MAYBE")));
+    project
+        .thunderjar("import bad.jsonl")
+        .exits(2)
+        .says("bad.jsonl, result 2: measurements[0].result: unknown value \"MAYBE\"");
+}
+
+#[test]
+fn a_store_of_a_newer_format_is_refused_untouched() {
+    let project = Project::new(&[]);
+    project.write(".git/thunderjar/format", "2\n");
+    project.thunderjar("list results").exits(2).says("upgrade Thunderjar");
+    assert!(!project.root.join(".git/thunderjar/index").exists());
+}
+
+#[test]
+fn large_results_stay_out_of_the_files_that_sled_never_syncs() {
+    let project = Project::new(&[]);
+    let measurements = vec![command(&format!("seq 2000; false # {}", "x".repeat(2000))); 12];
+    project.configure(
+        "true",
+        measurements,
+        json!({ "experiments": { "e": { "shortCircuit": false, "trials": 3 } } }),
+    );
+    project.thunderjar("run -j 2").ok();
+    assert!(project.results()[0].to_string().len() > 16_000);
+    assert_eq!(
+        std::fs::read_dir(project.root.join(".git/thunderjar/index/blobs")).unwrap().count(),
+        0
+    );
+}
