@@ -45,7 +45,29 @@ impl Checkout {
     }
 
     pub fn worker_dir(&self) -> Result<PathBuf> {
-        Ok(Self::cache_root()?.join(Digest::of(&self.git_dir.as_os_str()).as_str()))
+        Ok(Self::cache_root()?.join(self.key().as_str()))
+    }
+
+    /// For when files in HOME would get in the way of runs below it.
+    pub fn spare_worker_dir(&self) -> PathBuf {
+        format!("/var/tmp/thunderjar-{}/{}", rustix::process::geteuid().as_raw(), self.key()).into()
+    }
+
+    fn key(&self) -> Digest {
+        Digest::of(&self.git_dir.as_os_str())
+    }
+
+    /// Removes the worktrees and caches that are not in use. Returns how many worktrees went and
+    /// how many stay.
+    pub fn clean(&self) -> Result<(usize, usize)> {
+        let (mut removed, mut kept) = (0, 0);
+        for folder in
+            [self.worker_dir()?, self.spare_worker_dir()].iter().filter(|folder| folder.exists())
+        {
+            let counts = thunderjar_worker::DataDir::open(folder)?.clean()?;
+            (removed, kept) = (removed + counts.0, kept + counts.1);
+        }
+        Ok((removed, kept))
     }
 
     /// Every folder that holds this repository's files or history.

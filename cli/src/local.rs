@@ -3,16 +3,15 @@
 
 use std::{
     fs::{self, File},
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use thunderjar_common::{
     connect::{Access, CLIENT_ACCESS_FILE, Connection, WORKER_ACCESS_FILE},
-    durable::create_private_dir,
+    durable::{create_own_dir, create_private_dir},
     ids::Digest,
 };
 use thunderjar_coordinator::{Listen, Options, StoreBusy};
@@ -30,10 +29,7 @@ const START_PATIENCE: Duration = Duration::from_secs(60);
 fn socket_path(store: &Path) -> Result<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let folder = PathBuf::from(format!("/tmp/thunderjar-{user}"));
-    create_private_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-    let metadata = fs::symlink_metadata(&folder)?;
-    let is_private = metadata.is_dir() && metadata.uid() == user && metadata.mode() & 0o077 == 0;
-    ensure!(is_private, "{} is not yours alone; remove it", folder.display());
+    create_own_dir(&folder)?;
     Ok(folder.join(Digest::of(&store.as_os_str()).as_str()))
 }
 

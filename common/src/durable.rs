@@ -3,15 +3,26 @@
 use std::{
     fs::{DirBuilder, File},
     io::{self, Write},
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, MetadataExt},
     path::Path,
 };
 
+use anyhow::{Context, ensure};
 use tempfile::NamedTempFile;
 
 /// Makes a folder, and its parents, that only this user can enter.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// For a folder in a place that all users share, where another could have made it first.
+pub fn create_own_dir(path: &Path) -> anyhow::Result<()> {
+    create_private_dir(path).with_context(|| format!("cannot create {}", path.display()))?;
+    let metadata = path.symlink_metadata()?;
+    let is_private =
+        metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o077 == 0;
+    ensure!(metadata.is_dir() && is_private, "{} is not yours alone; remove it", path.display());
+    Ok(())
 }
 
 pub fn sync_dir(path: &Path) -> io::Result<()> {

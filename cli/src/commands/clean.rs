@@ -5,13 +5,12 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::json;
 use thunderjar_common::words::count;
-use thunderjar_worker::DataDir;
 
 use super::Format;
 use crate::{checkout::Checkout, exit::Exit};
 
 pub fn clean(checkout: &Checkout, format: Format) -> Result<Exit> {
-    let (removed, kept) = DataDir::open(&checkout.worker_dir()?)?.clean()?;
+    let (removed, kept) = checkout.clean()?;
     format.print(&json!({ "removed": removed, "kept": kept }), |out| {
         write!(out, "Removed {}.", count(removed, "worktree"))?;
         if kept > 0 {

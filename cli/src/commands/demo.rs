@@ -5,7 +5,6 @@ use std::{fs, path::Path};
 use anyhow::Result;
 use clap::{Args, Parser};
 use git2::{IndexAddOption, Repository, Signature};
-use thunderjar_worker::DataDir;
 
 use super::Run;
 use crate::{checkout::Checkout, exit::Exit, view::progress::say};
@@ -49,8 +48,7 @@ impl Demo {
         let checkout = Checkout::around(folder.path())?;
         say("This demo uses scripted agents: no model, key or network. The rest is real.\n");
         let exit = run.run(&checkout).await;
-        DataDir::open(&checkout.worker_dir()?)?.clean()?;
-        fs::remove_dir_all(checkout.worker_dir()?)?;
+        checkout.clean()?;
         let exit = exit?;
         say(format!(
             "\nThe sample repository stays, for you to explore:\n  cd {}\n  thunderjar list results",

@@ -40,6 +40,7 @@ impl Machine {
             role: Role::Local(vec![batch.clone()]),
             name: host_name()?,
             data: checkout.worker_dir()?,
+            spare_data: Some(checkout.spare_worker_dir()),
             outbox: checkout.store_dir().join("outbox"),
             slots: self.slots.get().min(runs.max(1)),
             labels: Vec::new(),

@@ -74,6 +74,7 @@ impl Cli {
             name: self.name.map_or_else(host_name, Ok)?,
             outbox: self.data.join("outbox"),
             data: self.data,
+            spare_data: None,
             slots: self.slots.get(),
             labels: self.labels,
             sandbox: self.sandbox.into(),

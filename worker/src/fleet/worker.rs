@@ -5,6 +5,7 @@ use std::{fs::File, path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Result, bail};
 use thunderjar_common::{
     connect::Connection,
+    durable::create_own_dir,
     ids::{BatchId, Label, WorkerId, WorkerName},
     status::Phase,
 };
@@ -32,6 +33,9 @@ pub struct Options {
     pub role: Role,
     pub name: WorkerName,
     pub data: PathBuf,
+    /// Used in place of `data` where the folders above that would trip tools up; see
+    /// [`Sandbox::stumbling_block_above`].
+    pub spare_data: Option<PathBuf>,
     pub outbox: PathBuf,
     pub slots: u32,
     pub labels: Vec<Label>,
@@ -58,14 +62,29 @@ pub struct Worker(Arc<Shared>);
 impl Worker {
     /// Proves the sandbox, claims the slots and takes up what an earlier process left.
     pub fn start(mut options: Options, connection: Connection) -> Result<Self> {
-        let data = DataDir::open(&options.data)?;
+        let mut data = DataDir::open(&options.data)?;
         let outbox = Outbox::open(options.outbox.clone())?;
         let (id, owner_lock) = match options.role {
             Role::Fleet => data.identity().map(|(id, lock)| (id, Some(lock)))?,
             Role::Local(_) => (WorkerId::random(), None),
         };
-        options.policy.sealed.extend([data.path().to_owned(), options.outbox.clone()]);
+        options.policy.sealed.extend(
+            [data.path().to_owned(), options.outbox.clone()]
+                .into_iter()
+                .chain(options.spare_data.clone()),
+        );
         let sandbox = Sandbox::probe(options.sandbox, options.policy.clone(), data.path())?;
+        match (sandbox.stumbling_block_above(data.path()), &options.spare_data) {
+            (Some(_), Some(spare)) => {
+                spare.parent().map(create_own_dir).transpose()?;
+                data = DataDir::open(spare)?;
+            }
+            (Some(file), None) => bail!(
+                "tools in a run would find {} and fail to read it; choose a --data folder that is not below it",
+                file.display()
+            ),
+            (None, _) => {}
+        }
         let slots = data.claim_slots(options.slots)?;
         let host = Host { name: options.name.clone(), assets: data.assets()?, data, sandbox };
         let shared = Arc::new(Shared {

@@ -15,6 +15,7 @@ use super::{
     machine::{Machine, grant_program},
     platform,
     supervisor::{Request, SUPERVISOR_ARGUMENT},
+    toolchains::SOUGHT_IN_PARENTS,
 };
 
 pub type Environment = BTreeMap<String, String>;
@@ -81,6 +82,15 @@ impl Sandbox {
     /// Where a run would find this program.
     pub fn find_program(&self, name: &str) -> Option<PathBuf> {
         which::which_in(name, self.environment().get("PATH"), "/").ok()
+    }
+
+    /// Tools look for settings in every folder above the worktree. Landlock lets them see such a
+    /// file but not read it, which cargo, for one, takes as fatal.
+    pub fn stumbling_block_above(&self, folder: &Path) -> Option<PathBuf> {
+        let above = folder.ancestors().filter(|_| self.kind == SandboxKind::Landlock);
+        above
+            .flat_map(|folder| SOUGHT_IN_PARENTS.iter().map(|name| folder.join(name)))
+            .find(|path| path.exists())
     }
 
     pub fn expand_home(&self, path: &Path) -> PathBuf {

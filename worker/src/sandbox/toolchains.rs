@@ -86,6 +86,27 @@ pub const TOOLCHAINS: &[Toolchain] = &[
     },
 ];
 
+/// What tools look for in each folder above the one that they start in.
+pub const SOUGHT_IN_PARENTS: &[&str] = &[
+    ".cargo/config",
+    ".cargo/config.toml",
+    "Cargo.toml",
+    "rust-toolchain",
+    "rust-toolchain.toml",
+    "package.json",
+    "node_modules",
+    "tsconfig.json",
+    "pyproject.toml",
+    "setup.cfg",
+    "tox.ini",
+    "pytest.ini",
+    "uv.toml",
+    ".python-version",
+    "go.work",
+    ".editorconfig",
+    ".tool-versions",
+];
+
 pub fn download_caches() -> impl Iterator<Item = &'static str> {
     TOOLCHAINS.iter().flat_map(|toolchain| toolchain.downloads).copied()
 }

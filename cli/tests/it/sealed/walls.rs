@@ -59,6 +59,18 @@ fn the_checkout_the_store_other_slots_and_home_are_out_of_reach() {
 }
 
 #[test]
+fn settings_in_home_do_not_trip_up_tools_that_search_upwards() {
+    let project =
+        Project::new(&[("Cargo.toml", "[package]\nname = \"sample\"\n"), ("src/lib.rs", "")]);
+    project.write(project.home.join(".cargo/config.toml"), "not even TOML");
+    project.assert_outcome(
+        &project.grade("true", [command("cargo read-manifest")], json!({})),
+        "PASS",
+    );
+    project.thunderjar("clean").ok().says("Removed 1 worktree");
+}
+
+#[test]
 fn setup_apply_and_measurements_are_confined_too() {
     let project = Project::new(&[]);
     let confined = format!("! cat '{}/README'", project.root.display());
