@@ -1,0 +1,63 @@
+//! Thunderjar's speed, as ratios from one run: `cargo bench -p thunderjar -- [SECTION]... [--repo PATH]`.
+
+mod coordinator;
+mod overhead;
+mod queries;
+mod scaling;
+mod setup;
+#[expect(dead_code, unused_imports, reason = "the benchmark needs only part of it")]
+#[path = "../../tests/it/support/mod.rs"]
+mod support;
+mod timing;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Section {
+    /// A run's cost beside a `git worktree` loop and a `git reset` loop
+    Overhead,
+    /// The same, on a repository of 20 files
+    Small,
+    /// Runs after a setup that writes 100,000 ignored files
+    Setup,
+    /// Start-up, config loading, queries, import and export
+    Queries,
+    /// The coordinator with 500 simulated workers
+    Coordinator,
+    /// 1, 2, 4 and 8 worker processes, and an idle worker's memory
+    Scaling,
+}
+
+#[derive(Parser)]
+struct Options {
+    #[arg(value_enum, default_value = "overhead")]
+    sections: Vec<Section>,
+    /// Measure overhead on a clone of this repository, in place of 7,000 generated files
+    #[arg(long, value_name = "PATH")]
+    repo: Option<PathBuf>,
+    /// Passed by cargo.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() {
+    let options = Options::parse();
+    for section in options.sections {
+        match section {
+            Section::Overhead => overhead::measure(
+                &options
+                    .repo
+                    .as_deref()
+                    .map_or_else(|| overhead::generated(7000), overhead::cloned),
+            ),
+            Section::Small => overhead::measure(&overhead::generated(20)),
+            Section::Setup => setup::measure(),
+            Section::Queries => queries::measure(),
+            Section::Coordinator => coordinator::measure(),
+            Section::Scaling => scaling::measure(),
+        }
+        println!();
+    }
+}

@@ -1,0 +1,5 @@
+//! The scheduler among simulated workers, a network that misbehaves and a disk that it restarts from.
+
+mod promises;
+mod scheduling;
+mod world;
