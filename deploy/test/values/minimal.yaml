@@ -1,0 +1,4 @@
+coordinator:
+  image: registry.example.com/thunderjar-coordinator:0.1.0
+worker:
+  image: registry.example.com/thunderjar-worker:0.1.0
