@@ -126,6 +126,10 @@ impl Watcher for Recorder<'_> {
     fn has_seen_enough(&mut self) -> bool {
         self.next.as_mut().is_some_and(|next| next.has_seen_enough())
     }
+
+    fn excused(&self) -> Duration {
+        self.next.as_ref().map_or(Duration::ZERO, |next| next.excused())
+    }
 }
 
 impl Shell {

@@ -60,6 +60,11 @@ pub trait Watcher {
     fn has_seen_enough(&mut self) -> bool {
         false
     }
+
+    /// Time that does not count against the deadline.
+    fn excused(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
 /// Dropping it ends every process that the command started, and waits until they are gone.
@@ -141,7 +146,7 @@ impl Process {
                 let reasons = [
                     (stop.is_raised(), Ending::Stopped),
                     (watcher.has_seen_enough(), Ending::Dismissed),
-                    (awake > timeout, Ending::TimedOut),
+                    (awake.saturating_sub(watcher.excused()) > timeout, Ending::TimedOut),
                 ];
                 cut_short =
                     reasons.into_iter().find_map(|(applies, ending)| applies.then_some(ending));
