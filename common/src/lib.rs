@@ -10,6 +10,7 @@ pub mod limits;
 pub mod measurement;
 pub mod paths;
 pub mod plan;
+pub mod prices;
 pub mod result;
 pub mod shell;
 pub mod status;

@@ -17,6 +17,7 @@ use crate::{
     limits::{MEASUREMENTS_PER_TASK, RUNS_PER_BATCH},
     measurement::Measurement,
     paths::{PathGlob, RepoPath},
+    prices::Prices,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -220,6 +221,9 @@ pub struct Harness {
     pub reports_cost: bool,
     /// What a run is taken to cost when the harness does not say.
     pub assumed_cost_usd: Option<f64>,
+    /// The config's prices, which outrank the built-in ones.
+    #[serde(default)]
+    pub prices: Prices,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -63,6 +63,7 @@ pub fn harness_for(loaded: &Loaded, id: &HarnessId, model: &ModelId) -> Result<(
         max_concurrent: config.max_concurrent.map(u32::from),
         reports_cost: texts().any(|text| text.contains("THUNDERJAR_USAGE_FILE")),
         assumed_cost_usd: config.assumed_cost_usd,
+        prices: Default::default(),
     };
     Ok((harness, uses_model))
 }
