@@ -1,5 +1,6 @@
 //! What the coordinator, the worker and the CLIs share.
 
+pub mod atif;
 pub mod blobs;
 pub mod comparison;
 pub mod connect;
