@@ -1,5 +1,6 @@
 //! What the coordinator, the worker and the CLIs share.
 
+pub mod atif;
 pub mod blobs;
 pub mod comparison;
 pub mod connect;
@@ -10,6 +11,7 @@ pub mod limits;
 pub mod measurement;
 pub mod paths;
 pub mod plan;
+pub mod prices;
 pub mod result;
 pub mod shell;
 pub mod status;
