@@ -1,6 +1,16 @@
 //! The code generated from `thunderjar/v1/*.proto`. The protocol's rules stand in those files.
 
-tonic::include_proto!("thunderjar.v1");
+#[expect(
+    clippy::allow_attributes,
+    clippy::allow_attributes_without_reason,
+    clippy::large_enum_variant,
+    reason = "the code is generated"
+)]
+mod generated {
+    tonic::include_proto!("thunderjar.v1");
+}
+
+pub use generated::*;
 
 /// Raised whenever peers of different versions could misunderstand each other.
 pub const PROTOCOL_VERSION: &str = "1";

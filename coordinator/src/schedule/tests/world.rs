@@ -219,7 +219,7 @@ impl World {
             }
             Order::Stop(attempt) => drop(worker.stopped.insert(attempt)),
             Order::ProbeProgram(program) => {
-                drop(worker.report.programs.entry(program).or_insert(false))
+                worker.report.programs.entry(program).or_insert(false);
             }
             Order::Drain => {}
         }
