@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Beneath, Content, Kind, Node,
     beneath::{mode, open_dir, open_file},
-    tree::Stamp,
+    tree::{Edition, Stamp},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -95,7 +95,8 @@ struct PackWriter {
 
 impl PackWriter {
     fn dir(&mut self, dir: BorrowedFd, live: &mut Node) -> Result<Node> {
-        let mut entries = BTreeMap::new();
+        let (mut entries, edition) =
+            (BTreeMap::new(), live.edition().or_else(|| Some(Edition::random())));
         for (name, node) in live.entries_mut().into_iter().flatten() {
             let copy = match node.kind {
                 Kind::Other => continue,
@@ -123,7 +124,7 @@ impl PackWriter {
             };
             entries.insert(name.clone(), Node { stamp: None, ..copy });
         }
-        Ok(Node { kind: Kind::Dir { entries, touched: false }, stamp: None, ..*live })
+        Ok(Node { kind: Kind::Dir { entries, touched: false, edition }, stamp: None, ..*live })
     }
 
     fn file(&mut self, file: &mut File, length: u64) -> io::Result<Content> {

@@ -13,7 +13,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use rustix::fs::{self, CWD, FileType};
+use rustix::fs::{self, CWD, FileType, Stat};
 
 use super::{
     Content, Kind, Node, Time,
@@ -24,10 +24,21 @@ use super::{
 /// Updates `tree` to describe `folder`. Changed files become [`Content::Unread`]. A folder that
 /// `enter` declines keeps its old description, which a later refresh will correct.
 pub fn refresh(tree: &mut Node, folder: &Path, enter: &dyn Fn(&Path) -> bool) -> io::Result<()> {
-    if !(Walk { path: PathBuf::new(), enter }).node(CWD, folder.as_os_str(), tree, 0)? {
+    let mut walk = Walk { path: PathBuf::new(), enter };
+    if walk.node(CWD, folder.as_os_str(), tree, 0)? == Found::Gone {
         *tree = Node::fresh(Kind::Other, 0);
     }
     Ok(())
+}
+
+/// Up to this many entries are cheaper to `stat` by a longer path than their folders are to open.
+const FEW_ENTRIES: usize = 10;
+
+#[derive(PartialEq)]
+enum Found {
+    Same,
+    Changed,
+    Gone,
 }
 
 struct Walk<'a> {
@@ -36,31 +47,37 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Returns whether the entry still exists.
     fn node(
         &mut self,
         parent: BorrowedFd,
         name: &OsStr,
         node: &mut Node,
         depth: usize,
-    ) -> io::Result<bool> {
-        let Some(stat) = stat_at(parent, name)? else { return Ok(false) };
+    ) -> io::Result<Found> {
+        let Some(stat) = stat_at(parent, name)? else { return Ok(Found::Gone) };
         let (stamp, modified) = (Some(Stamp::of(&stat)), Time::modified(&stat));
-        let unchanged = node.stamp == stamp && node.modified == modified;
+        let unchanged = describes(node, &stat);
         let kind = match file_type(&stat) {
             FileType::Directory if depth < DEEPEST => {
+                let mut found = Found::Same;
+                if unchanged
+                    && is_small(node, &mut { FEW_ENTRIES })
+                    && all_unchanged(parent, name, node)
+                {
+                    return Ok(found);
+                }
                 self.path.extend((depth > 0).then_some(name));
                 if node.entries().is_none() {
-                    *node = Node::default();
+                    (*node, found) = (Node::default(), Found::Changed);
                 }
                 if depth == 0 || (self.enter)(&self.path) {
-                    self.dir(parent, name, node, (permissions(&stat), unchanged), depth)?;
+                    found = self.dir(parent, name, node, (permissions(&stat), unchanged), depth)?;
                     (node.stamp, node.modified, node.mode) = (stamp, modified, permissions(&stat));
                 }
                 self.path.pop();
-                return Ok(true);
+                return Ok(found);
             }
-            _ if unchanged => return Ok(true),
+            _ if unchanged => return Ok(Found::Same),
             FileType::RegularFile => Kind::File(Content::Unread),
             FileType::Symlink => {
                 Kind::Link(OsString::from_vec(fs::readlinkat(parent, name, [])?.into_bytes()))
@@ -68,7 +85,7 @@ impl Walk<'_> {
             _ => Kind::Other,
         };
         *node = Node { kind, mode: permissions(&stat), modified, stamp };
-        Ok(true)
+        Ok(Found::Changed)
     }
 
     fn dir(
@@ -76,10 +93,13 @@ impl Walk<'_> {
         parent: BorrowedFd,
         name: &OsStr,
         node: &mut Node,
-        (bits, unchanged): (u32, bool),
+        (bits, mut unchanged): (u32, bool),
         depth: usize,
-    ) -> io::Result<()> {
-        let Kind::Dir { entries, touched } = &mut node.kind else { return Ok(()) };
+    ) -> io::Result<Found> {
+        let Kind::Dir { entries, touched, edition } = &mut node.kind else {
+            return Ok(Found::Changed);
+        };
+        let old_edition = edition.take();
         let dir = open_dir(parent, name, bits, 0o500)?;
         // A folder with its old stamp has its old names.
         if !unchanged {
@@ -92,9 +112,9 @@ impl Walk<'_> {
         }
         let mut vanished = Vec::new();
         for (name, child) in entries.iter_mut() {
-            if !self.node(dir.as_fd(), name, child, depth + 1)? {
-                vanished.push(name.clone());
-            }
+            let found = self.node(dir.as_fd(), name, child, depth + 1)?;
+            unchanged &= found == Found::Same;
+            vanished.extend((found == Found::Gone).then(|| name.clone()));
         }
         for name in vanished {
             entries.remove(&name);
@@ -102,8 +122,33 @@ impl Walk<'_> {
         if bits & 0o500 != 0o500 {
             fs::fchmod(&dir, mode(bits))?;
         }
-        Ok(())
+        *edition = old_edition.filter(|_| unchanged);
+        Ok(if unchanged { Found::Same } else { Found::Changed })
     }
+}
+
+fn describes(node: &Node, stat: &Stat) -> bool {
+    node.stamp == Some(Stamp::of(stat)) && node.modified == Time::modified(stat)
+}
+
+/// Whether the folder has at most `room` entries, at any depth.
+fn is_small(node: &Node, room: &mut usize) -> bool {
+    node.entries().is_none_or(|entries| {
+        room.checked_sub(entries.len()).is_some_and(|left| {
+            *room = left;
+            entries.values().all(|child| is_small(child, room))
+        })
+    })
+}
+
+/// It only looks, so a link that a live service swaps in on the way can do no harm.
+fn all_unchanged(parent: BorrowedFd, path: &OsStr, node: &Node) -> bool {
+    node.entries().into_iter().flatten().all(|(name, child)| {
+        let mut below = OsString::with_capacity(path.len() + 1 + name.len());
+        below.extend([path, "/".as_ref(), name]);
+        stat_at(parent, &below).is_ok_and(|stat| stat.is_some_and(|stat| describes(child, &stat)))
+            && all_unchanged(parent, &below, child)
+    })
 }
 
 /// Returns once the file system's clock has moved on. Until then, a change could leave a file

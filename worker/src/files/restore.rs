@@ -57,17 +57,27 @@ pub fn restore(live: &mut Node, target: &Node, folder: &Path, contents: &Content
     restore_node(CWD, folder.as_os_str(), live, target, contents)
 }
 
-fn is_identical(live: &Node, target: &Node) -> bool {
-    let same_kind = || match (&live.kind, &target.kind) {
-        (Kind::Dir { entries: ours, touched }, Kind::Dir { entries: theirs, .. }) => {
-            let same_entry = |((a, ours), (b, theirs))| a == b && is_identical(ours, theirs);
-            !touched && ours.len() == theirs.len() && ours.iter().zip(theirs).all(same_entry)
-        }
-        (Kind::File(ours), Kind::File(theirs)) => ours == theirs && live.mode == target.mode,
-        _ => live.has_same_bytes(target),
-    };
+/// A folder that proves identical takes the target's edition, so the proof is not needed again.
+fn is_identical(live: &mut Node, target: &Node) -> bool {
     let same_mode = live.mode == target.mode || matches!(live.kind, Kind::Link(_));
-    live.stamp.is_some() && same_mode && live.modified == target.modified && same_kind()
+    if !(live.stamp.is_some() && same_mode && live.modified == target.modified) {
+        return false;
+    }
+    if live.has_edition_of(target) {
+        return true;
+    }
+    match (&mut live.kind, &target.kind) {
+        (Kind::Dir { entries: ours, touched, edition }, Kind::Dir { entries: theirs, .. }) => {
+            let same_entry = |((a, ours), (b, theirs))| a == b && is_identical(ours, theirs);
+            let is_same = !*touched
+                && ours.len() == theirs.len()
+                && ours.iter_mut().zip(theirs).all(same_entry);
+            *edition = target.edition().filter(|_| is_same);
+            is_same
+        }
+        (Kind::File(ours), Kind::File(theirs)) => ours == theirs,
+        _ => live.has_same_bytes(target),
+    }
 }
 
 fn restore_node(
@@ -128,9 +138,12 @@ fn restore_node(
 }
 
 fn restore_dir(dir: BorrowedFd, live: &mut Node, target: &Node, contents: &Contents) -> Result<()> {
-    let (Kind::Dir { entries, touched }, Some(wanted)) = (&mut live.kind, target.entries()) else {
+    let (Kind::Dir { entries, touched, edition }, Some(wanted)) =
+        (&mut live.kind, target.entries())
+    else {
         return Ok(());
     };
+    *edition = None;
     if std::mem::take(touched) {
         reset_owner_and_attributes(dir)?;
     }
@@ -145,6 +158,7 @@ fn restore_dir(dir: BorrowedFd, live: &mut Node, target: &Node, contents: &Conte
             }
         }
     }
+    *edition = target.edition();
     Ok(fs::fchmod(dir, mode(target.mode))?)
 }
 

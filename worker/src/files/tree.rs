@@ -77,12 +77,25 @@ impl Content {
     }
 }
 
+/// Folders of one edition have identical entries, all the way down. A snapshot gives each folder
+/// one, a restore passes it on, and any change takes it away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Edition(u64);
+
+impl Edition {
+    pub fn random() -> Self {
+        Self(rand::random())
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Kind {
     Dir {
         entries: BTreeMap<OsString, Node>,
         /// Something about the folder itself changed, perhaps its owner or attributes.
         touched: bool,
+        /// Lets a comparison pass over a folder in which nothing has happened.
+        edition: Option<Edition>,
     },
     File(Content),
     Link(OsString),
@@ -102,7 +115,7 @@ pub struct Node {
 
 impl Default for Node {
     fn default() -> Self {
-        Self::fresh(Kind::Dir { entries: BTreeMap::new(), touched: false }, 0o755)
+        Self::fresh(Kind::Dir { entries: BTreeMap::new(), touched: false, edition: None }, 0o755)
     }
 }
 
@@ -119,10 +132,20 @@ impl Node {
     }
 
     pub fn entries_mut(&mut self) -> Option<&mut BTreeMap<OsString, Node>> {
-        match &mut self.kind {
-            Kind::Dir { entries, .. } => Some(entries),
+        let Kind::Dir { entries, edition, .. } = &mut self.kind else { return None };
+        *edition = None;
+        Some(entries)
+    }
+
+    pub fn edition(&self) -> Option<Edition> {
+        match self.kind {
+            Kind::Dir { edition, .. } => edition,
             _ => None,
         }
+    }
+
+    pub fn has_edition_of(&self, other: &Self) -> bool {
+        self.edition().is_some() && self.edition() == other.edition()
     }
 
     pub fn is_executable(&self) -> bool {
@@ -195,7 +218,8 @@ fn walk_pair<'a>(
         .map(|(name, new)| (name, old_entries.and_then(|old| old.get(name)), Some(new)));
     for (name, old, new) in removed.map(|(name, old)| (name, Some(old), None)).chain(present) {
         if old.zip(new).is_some_and(|(old, new)| {
-            old.has_same_bytes(new) && old.is_executable() == new.is_executable()
+            old.has_edition_of(new)
+                || old.has_same_bytes(new) && old.is_executable() == new.is_executable()
         }) {
             continue;
         }

@@ -24,7 +24,7 @@ const MOST_SNAPSHOTS: usize = 400;
 const MOST_IN_MEMORY: usize = 4;
 const INDEX_FILE: &str = "index";
 /// Part of every cached file's checksum. Change it with the types that are cached.
-const CACHE_FORMAT: &str = "thunderjar slot cache 1";
+const CACHE_FORMAT: &str = "thunderjar slot cache 2";
 
 #[derive(Serialize, Deserialize)]
 pub struct Snapshot {

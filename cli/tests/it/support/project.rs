@@ -74,6 +74,10 @@ impl Project {
             "user.email=test@example.com",
             "-c",
             "protocol.file.allow=always",
+            "-c",
+            "gc.auto=0",
+            "-c",
+            "maintenance.auto=false",
         ]);
         Background::start(git.args(arguments)).finish().ok().stdout.trim().to_owned()
     }
