@@ -11,6 +11,7 @@ mod sandbox;
 mod secrets;
 mod workspace;
 
+pub use files::remove_path;
 pub use fleet::{Options, Role, Worker};
 pub use sandbox::{Allowance, Policy, Sandbox, SandboxChoice, supervise_if_asked};
 pub use workspace::{DataDir, git_command, refuse_unsupported};

@@ -3,6 +3,7 @@
 mod clean;
 mod compare;
 mod demo;
+mod doctor;
 mod export;
 mod fleet;
 mod follow;
@@ -19,6 +20,7 @@ mod signals;
 
 pub use clean::clean;
 pub use demo::Demo;
+pub use doctor::Doctor;
 pub use fleet::FleetCommand;
 pub use forecast::Forecast;
 pub use options::{Format, SandboxOption};

@@ -2,10 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
-use thunderjar_common::ids::BatchId;
-use thunderjar_worker::{Options, Policy, Role, Worker};
+use thunderjar_common::{ids::BatchId, plan::Plan};
+use thunderjar_worker::{Options, Policy, Role, Sandbox, Worker, harness::Preset};
 
 use super::{
     Format, SandboxOption, Signals,
@@ -33,10 +33,22 @@ pub struct Machine {
     sandbox: SandboxOption,
 }
 
+/// What runs on this machine may not open.
+pub(super) fn local_policy(checkout: &Checkout) -> Result<Policy> {
+    Ok(Policy {
+        checkouts: checkout.folders(),
+        sealed: vec![Checkout::cache_root()?, checkout.store_dir()],
+        ..Policy::default()
+    })
+}
+
 impl Machine {
-    /// A killed run may have left results behind. They are in the store when this returns.
-    async fn worker(&self, checkout: &Checkout, batch: &BatchId, runs: u32) -> Result<Worker> {
-        let options = Options {
+    pub(super) fn with_one_slot(sandbox: SandboxOption) -> Self {
+        Self { slots: NonZeroU32::MIN, sandbox }
+    }
+
+    pub(super) fn options(&self, checkout: &Checkout, batch: &BatchId, runs: u32) -> Result<Options> {
+        Ok(Options {
             role: Role::Local(vec![batch.clone()]),
             name: host_name()?,
             data: checkout.worker_dir()?,
@@ -45,17 +57,29 @@ impl Machine {
             slots: self.slots.get().min(runs.max(1)),
             labels: Vec::new(),
             sandbox: self.sandbox.into(),
-            policy: Policy {
-                checkouts: checkout.folders(),
-                sealed: vec![Checkout::cache_root()?, checkout.store_dir()],
-                ..Policy::default()
-            },
+            policy: local_policy(checkout)?,
             min_free_bytes: MIN_FREE_MIB << 20,
-        };
+        })
+    }
+
+    /// A killed run may have left results behind. They are in the store when this returns.
+    async fn worker(&self, checkout: &Checkout, batch: &BatchId, runs: u32) -> Result<Worker> {
+        let options = self.options(checkout, batch, runs)?;
         let worker = Worker::start(options, local::worker_connection(checkout)?)?;
         worker.catch_up().await;
         Ok(worker)
     }
+}
+
+/// Half a comparison is money wasted, so one missing CLI stops them all.
+fn require_programs(plans: &[Plan], sandbox: &Sandbox) -> Result<()> {
+    let arms = plans.iter().filter(|plan| plan.size() > 0).flat_map(|plan| &plan.arms);
+    for (id, harness) in arms.filter_map(|arm| Some((&arm.harness, arm.agent.harness()?))) {
+        if let Some((program, preset)) = harness.program.as_ref().zip(Preset::of(harness)) {
+            ensure!(sandbox.find_program(program).is_some(), "harness {id}: {}", preset.missing(program));
+        }
+    }
+    Ok(())
 }
 
 /// Works on the batch for as long as `follow` follows it.
@@ -110,7 +134,10 @@ impl Run {
             let worker = self.machine.worker(checkout, &batch, plan.size()).await?;
             let signals = match &mut signals {
                 Some(signals) => signals,
-                none => none.insert(Signals::listen()?),
+                none => {
+                    require_programs(&plans, worker.sandbox())?;
+                    none.insert(Signals::listen()?)
+                }
             };
             client.submit(&batch, plan, &assets).await?;
             let follow = Follow::new(

@@ -2,9 +2,9 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::Args;
-use thunderjar_common::{comparison::ArmName, ids::ResultId, result::RunResult};
+use thunderjar_common::{atif::Trajectory, comparison::ArmName, ids::ResultId, result::RunResult};
 
 use super::Format;
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
         progress::say,
         report::write_report,
         text::{safe, safe_output},
+        transcript::write_transcript,
     },
 };
 
@@ -26,6 +27,9 @@ pub struct Show {
     /// Print the output of every phase; a run in progress has one too
     #[arg(long, group = "part")]
     log: bool,
+    /// Print what the agent said and did; with --format json, as ATIF
+    #[arg(long, group = "part")]
+    transcript: bool,
     /// Keep printing the log until the run ends
     #[arg(long, short, requires = "log")]
     follow: bool,
@@ -66,8 +70,24 @@ impl Show {
         if self.patch {
             return print_patch(client, &result).await;
         }
+        if self.transcript {
+            return self.print_transcript(client, &result).await;
+        }
         let label = ArmName::labels(&[&ArmName::from(&result)]).concat();
         self.format.print(&result, |out| write_report(out, &result, &label))
+    }
+
+    async fn print_transcript(&self, client: &Client, result: &RunResult) -> Result<()> {
+        let Some(id) = &result.artifacts.transcript else {
+            bail!(
+                "this result has no transcript, which only a harness with a preset leaves; try --log"
+            );
+        };
+        let mut json = Vec::new();
+        client.artifact(id, |bytes| json.write_all(bytes)).await?;
+        let transcript: Trajectory =
+            serde_json::from_slice(&json).context("the transcript is damaged; try --log")?;
+        self.format.print(&transcript, |out| write_transcript(out, &transcript))
     }
 
     async fn print_log(&self, client: &Client) -> Result<()> {

@@ -70,6 +70,11 @@ impl Loaded {
                 self.at.key("commands.harnesses").key(id).key("assumedCostUsd"),
             )?;
         }
+        for (model, price) in &config.prices {
+            let parts = [Some(price.input), Some(price.output), price.cache_read, price.cache_write];
+            let at = self.at.key("prices").key(model);
+            parts.into_iter().try_for_each(|part| check_dollars(part, at.clone()))?;
+        }
         for (key, paths) in
             [("sandbox.read", &config.sandbox.read), ("sandbox.write", &config.sandbox.write)]
         {

@@ -1,13 +1,14 @@
 //! Turns a harness's name and a model into the command that an arm runs.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use thunderjar_common::{
     ids::{HarnessId, ModelId},
     plan::Harness,
     shell::{quote, started_by, substitute},
 };
+use thunderjar_worker::harness::{Invocation, Preset};
 
-use super::{Loaded, suggestion};
+use super::{Loaded, model::HarnessConfig, suggestion};
 use crate::text_file::read_text;
 
 const MODEL_PLACEHOLDER: &str = "{model}";
@@ -15,55 +16,123 @@ const MODEL_VARIABLE: &str = "THUNDERJAR_MODEL";
 
 /// The harness, and whether the model makes any difference to it.
 pub fn harness_for(loaded: &Loaded, id: &HarnessId, model: &ModelId) -> Result<(Harness, bool)> {
-    let harnesses = &loaded.config.commands.harnesses;
-    let Some(config) = harnesses.get(id) else {
-        bail!("unknown harness {:?}; {}", id.as_str(), suggestion(id.as_str(), harnesses.keys()));
+    let (harnesses, no_entry) = (&loaded.config.commands.harnesses, HarnessConfig::default());
+    let built_in = Preset::named(id.as_str());
+    let Some(config) = harnesses.get(id).or(built_in.and(Some(&no_entry))) else {
+        let presets = Preset::ALL.map(|preset| preset.id);
+        let known: indexmap::IndexSet<_> =
+            harnesses.keys().map(HarnessId::as_str).chain(presets).collect();
+        bail!("unknown harness {:?}; {}", id.as_str(), suggestion(id.as_str(), known));
     };
-    let Some(command) =
-        config.command.as_deref().map(str::trim).filter(|command| !command.is_empty())
-    else {
-        bail!("harness {id} has no command; give it one");
-    };
-    let spelled = config.models.get(model).map_or(model.as_str(), String::as_str);
-    let texts =
-        || config.args.iter().chain(config.env.values()).map(String::as_str).chain([command]);
-    let has_placeholder = texts().any(|text| text.contains(MODEL_PLACEHOLDER));
-    if has_placeholder && spelled == ModelId::harness_default().as_str() {
-        bail!(
-            "harness {id} has {MODEL_PLACEHOLDER} in it, but no model is named; set `variables.models`, or pass --model"
-        );
+    let entry = Entry { loaded, id, config, model };
+    let chosen = config.preset.and_then(Preset::with_name);
+    match (config.command.as_deref().map(str::trim), chosen.or(built_in)) {
+        (None, Some(preset)) => Ok((entry.of_preset(preset)?, true)),
+        (None | Some(""), _) => bail!("harness {id} has no command; give it one, or a `preset`"),
+        (Some(command), _) => {
+            Ok((entry.of_command(command, chosen)?, entry.command_uses_model(command)))
+        }
     }
-    let started = started_by(command);
-    let script_reads_model = |word: &String| {
-        read_text(&loaded.root.join(word), 1 << 20)
-            .is_ok_and(|script| script.contains(MODEL_VARIABLE))
-    };
-    let uses_model = has_placeholder
-        || texts().any(|text| text.contains(MODEL_VARIABLE))
-        || started.iter().any(script_reads_model);
+}
 
-    let arguments =
-        config.args.iter().map(|argument| quote(&argument.replace(MODEL_PLACEHOLDER, spelled)));
-    let words: Vec<_> = [substitute(command, &[(MODEL_PLACEHOLDER, spelled)])]
-        .into_iter()
-        .chain(arguments)
-        .collect();
-    let harness = Harness {
-        preset: None,
-        command: words.join(" "),
-        model: spelled.to_owned(),
-        text_on_stdin: false,
-        program: None,
-        env: config
-            .env
-            .iter()
-            .map(|(name, value)| (name.clone(), value.replace(MODEL_PLACEHOLDER, spelled)))
-            .collect(),
-        pass_env: config.pass_env.clone(),
-        max_concurrent: config.max_concurrent.map(u32::from),
-        reports_cost: texts().any(|text| text.contains("THUNDERJAR_USAGE_FILE")),
-        assumed_cost_usd: config.assumed_cost_usd,
-        prices: Default::default(),
-    };
-    Ok((harness, uses_model))
+/// A harness's entry in the config, for one model.
+struct Entry<'a> {
+    loaded: &'a Loaded,
+    id: &'a HarnessId,
+    config: &'a HarnessConfig,
+    model: &'a ModelId,
+}
+
+impl Entry<'_> {
+    fn of_preset(&self, preset: &'static Preset) -> Result<Harness> {
+        let model = match self.config.models.get(self.model) {
+            Some(mapped) => Some(mapped.clone()),
+            None if *self.model == ModelId::harness_default() => None,
+            None => Some(self.spelling_of(preset, self.model.as_str())?),
+        };
+        let command = preset.bare_command(model.as_deref());
+        let harness = self.harness(&command, model.as_deref().unwrap_or(self.model.as_str()))?;
+        Ok(Harness { text_on_stdin: true, ..self.with_preset(harness, preset) })
+    }
+
+    /// A command of the user's own gets the model as it is named.
+    fn of_command(&self, command: &str, chosen: Option<&'static Preset>) -> Result<Harness> {
+        let mapped = self.config.models.get(self.model);
+        let harness = self.harness(command, mapped.map_or(self.model.as_str(), String::as_str))?;
+        let started = || Some(Invocation::all_in(&harness.command).pop()?.preset);
+        let Some(preset) = chosen.or_else(started) else { return Ok(harness) };
+        let invocation = Invocation::of(preset, &harness.command);
+        if invocation.as_ref().and_then(Invocation::model) == Some(self.model.as_str())
+            && mapped.is_none()
+        {
+            self.spelling_of(preset, self.model.as_str())?;
+        }
+        Ok(self.with_preset(harness, preset))
+    }
+
+    fn spelling_of(&self, preset: &Preset, model: &str) -> Result<String> {
+        preset.spelling_of(model).map_err(|why| {
+            anyhow!(
+                "{why}. Pair harnesses with models in an experiment's `arms`; or, if a gateway serves it, list it under `models` in harness {}",
+                self.id
+            )
+        })
+    }
+
+    fn harness(&self, command: &str, model: &str) -> Result<Harness> {
+        let config = self.config;
+        if self.mentions(command, MODEL_PLACEHOLDER) && model == ModelId::harness_default().as_str()
+        {
+            bail!(
+                "harness {} has {MODEL_PLACEHOLDER} in it, but no model is named; set `variables.models`, or pass --model",
+                self.id
+            );
+        }
+        let fill = |text: &String| text.replace(MODEL_PLACEHOLDER, model);
+        let arguments = config.args.iter().map(|argument| quote(&fill(argument)));
+        let command_words = [substitute(command, &[(MODEL_PLACEHOLDER, model)])];
+        Ok(Harness {
+            preset: None,
+            command: command_words.into_iter().chain(arguments).collect::<Vec<_>>().join(" "),
+            model: model.to_owned(),
+            text_on_stdin: false,
+            program: None,
+            env: config.env.iter().map(|(name, value)| (name.clone(), fill(value))).collect(),
+            pass_env: config.pass_env.clone(),
+            max_concurrent: config.max_concurrent.map(u32::from),
+            reports_cost: self.mentions(command, "THUNDERJAR_USAGE_FILE"),
+            assumed_cost_usd: config.assumed_cost_usd,
+            prices: self.loaded.config.prices.clone(),
+        })
+    }
+
+    fn with_preset(&self, harness: Harness, preset: &Preset) -> Harness {
+        // With a PATH of its own, the program may be one that `setup` installs.
+        let mut variables = harness.env.keys().chain(self.loaded.config.env.keys());
+        let moves_path =
+            variables.any(|name| name.as_str() == "PATH") || harness.command.contains("PATH=");
+        let program = Invocation::of(preset, &harness.command).map(|found| found.program);
+        Harness {
+            preset: Some(preset.name),
+            command: preset.complete(&harness.command),
+            program: program.filter(|program| !program.contains('/') && !moves_path),
+            reports_cost: harness.reports_cost || preset.has_cost(&harness.model, &harness.prices),
+            ..harness
+        }
+    }
+
+    fn mentions(&self, command: &str, name: &str) -> bool {
+        let others = self.config.args.iter().chain(self.config.env.values());
+        others.map(String::as_str).chain([command]).any(|text| text.contains(name))
+    }
+
+    fn command_uses_model(&self, command: &str) -> bool {
+        let script_reads_model = |word: &String| {
+            read_text(&self.loaded.root.join(word), 1 << 20)
+                .is_ok_and(|script| script.contains(MODEL_VARIABLE))
+        };
+        self.mentions(command, MODEL_PLACEHOLDER)
+            || self.mentions(command, MODEL_VARIABLE)
+            || started_by(command).iter().any(script_reads_model)
+    }
 }

@@ -8,7 +8,8 @@ use thunderjar_common::{
     ids::{ExperimentId, HarnessId, Label, ModelId, ProjectId, PromptId, TaskId, VariableName},
     measurement::Definition,
     paths::{PathGlob, RepoPath},
-    plan::{ExtraPaths, History, Timeouts, Variables},
+    plan::{ExtraPaths, History, PresetName, Timeouts, Variables},
+    prices::Prices,
 };
 
 #[derive(Default, Deserialize)]
@@ -26,6 +27,7 @@ pub struct Config {
     pub setup_pass_env: Vec<VariableName>,
     pub sandbox: ExtraPaths,
     pub timeouts: Timeouts,
+    pub prices: Prices,
     pub commands: Commands,
     pub tasks: IndexMap<TaskId, Task>,
     pub prompts: IndexMap<PromptId, Prompt>,
@@ -46,6 +48,7 @@ pub struct Commands {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct HarnessConfig {
+    pub preset: Option<PresetName>,
     pub command: Option<String>,
     pub args: Vec<String>,
     pub env: Variables,

@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 use super::runtime::{Logging, finish};
 use crate::{
     checkout::Checkout,
-    commands::{Demo, Format, Query, Resume, Run, clean},
+    commands::{Demo, Doctor, Format, Query, Resume, Run, clean},
     local,
 };
 
@@ -32,6 +32,9 @@ enum Command {
     /// Try it all on a sample repository, with scripted agents
     #[command(after_help = "Example: thunderjar demo --trials 10")]
     Demo(Demo),
+    /// Check git, the sandbox, the config and each harness
+    #[command(after_help = "Example: thunderjar doctor --harness claude-code --smoke")]
+    Doctor(Doctor),
     /// Remove the worktrees and caches that no run is using
     #[command(after_help = "Example: thunderjar clean")]
     Clean(Format),
@@ -54,6 +57,7 @@ pub fn thunderjar_main() -> ExitCode {
                 query.run(async { local::connect(&Checkout::here()?).await }, false).await
             }
             Command::Demo(demo) => demo.run().await,
+            Command::Doctor(doctor) => doctor.run().await,
             Command::Clean(format) => clean(&Checkout::here()?, format),
         }
     })

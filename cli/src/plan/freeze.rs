@@ -3,19 +3,23 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
+use console::style;
 use git2::Oid;
 use thunderjar_common::{
     ids::CommitId,
     paths::RepoPath,
     plan::{AgentStep, Arm, History, Origin, Plan, Source, Workspace},
 };
+use thunderjar_worker::harness::Preset;
 
 use super::{
+    prompt_doubts::doubts_about_prompts,
     Assets, Choice, history::check_history, prompts::Prompts, select::Selected, tasks::freeze_task,
 };
 use crate::{
     checkout::{Checkout, user_name},
     config::{CONFIG_FILES, Loaded, TASKS_FOLDER, harness_for},
+    view::{progress::say, text::safe},
 };
 
 pub const RESULTS_FOLDER: &str = "bench/results";
@@ -36,6 +40,9 @@ pub fn freeze(checkout: &Checkout, loaded: &Loaded, choice: &Choice) -> Result<F
         let plan =
             freeze_one(checkout, loaded, &selected, &prompts, workspace.clone(), &mut assets)?;
         refuse_unsupported(checkout, &plan)?;
+        for doubt in doubts_about_prompts(&checkout.repo, &plan, &assets)? {
+            say(format!("{} {}", style("warning:").yellow().bold().for_stderr(), safe(&doubt)));
+        }
         plans.push(plan);
     }
     Ok(Frozen { plans, assets })
@@ -55,8 +62,11 @@ fn freeze_one(
         if commits.len() > 1 { commits.iter().cloned().map(Some).collect() } else { vec![None] };
     let mut arms = Vec::new();
     for arm in loaded.arms_of(experiment, at)? {
-        let (harness, _) = harness_for(loaded, &arm.harness, &arm.model)?;
+        let (mut harness, _) = harness_for(loaded, &arm.harness, &arm.model)?;
         let install = prompts.install(&arm.prompt, &harness, assets)?;
+        if let Some(preset) = Preset::of(&harness).filter(|_| !install.files.is_empty()) {
+            harness.command = preset.reading_instructions(&harness.command);
+        }
         let arm = Arm {
             model: arm.model,
             harness: arm.harness,

@@ -3,6 +3,8 @@
 mod assets;
 mod freeze;
 mod history;
+mod prompt_doubts;
+mod prompt_effect;
 mod prompts;
 mod select;
 mod source;

@@ -18,7 +18,8 @@ pub struct Choice {
     /// Only these tasks (ids or globs). Alone, it runs every experiment that has them
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     task: Vec<String>,
-    /// Run these harnesses with no experiment; the results are stored as `adhoc`
+    /// Run these harnesses with no experiment; the results are stored as `adhoc`.
+    /// Built in: claude-code, opencode, aider, cursor, codex, gemini
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     harness: Vec<HarnessId>,
     /// The models for --harness
@@ -40,6 +41,10 @@ pub struct Selected {
 }
 
 impl Choice {
+    pub fn of_experiment(id: ExperimentId) -> Self {
+        Self { experiment: Some(id), ..Self::default() }
+    }
+
     pub fn select(&self, loaded: &Loaded) -> Result<Vec<Selected>> {
         let mut wanted = HashSet::new();
         for pattern in &self.task {
@@ -79,7 +84,9 @@ impl Choice {
         let ids = match &self.experiment {
             Some(id) => vec![id],
             None if all.is_empty() => {
-                bail!("the config has no experiments; add one, or name the agents with --harness")
+                bail!(
+                    "the config has no experiments; add one, or name the agents, as in --harness claude-code,aider"
+                )
             }
             None if all.len() == 1 || !self.task.is_empty() => all.keys().collect(),
             None => bail!("name the experiment to run: {}", some_of(all.keys(), 20)),

@@ -8,4 +8,5 @@ pub mod progress;
 pub mod report;
 pub mod table;
 pub mod text;
+pub mod transcript;
 pub mod verdict;

@@ -1,65 +1,34 @@
 //! The agent's step: a harness, nothing, or a given patch.
 
+mod ending;
+
 use std::{fs, path::Path, time::Instant};
 
 use anyhow::Result;
 use thunderjar_common::{
     ids::BlobId,
-    plan::{AgentStep, Harness},
-    result::{ErrorKind, RunError, Usage},
+    plan::{AgentStep, Harness, PresetName},
+    result::{ErrorKind, Execution, FlagKind, SandboxKind, Usage},
     shell::quote,
 };
 
+use self::ending::HarnessEnd;
 use super::{
     Ran, Step,
     environment::{TEXT_FILE, USAGE_FILE},
     life::{Attempt, Finished, seconds_since},
-    shell::Stopped,
 };
-use crate::{files::Beneath, sandbox::Ending, workspace::Area};
+use crate::{
+    files::Beneath,
+    harness::{
+        Credentials, Furnishing, Invocation, Litter, Preset, Reader, Report, VERSION_TIMEOUT,
+        is_other_model, remembered_version, version_command,
+    },
+    sandbox::{Ending, Environment, Watcher},
+    workspace::Area,
+};
 
 const USAGE_FILE_BYTES: u64 = 64 * 1024;
-const COMMAND_NOT_FOUND: u8 = 127;
-
-/// How a harness ended.
-pub struct HarnessEnd {
-    ran: Ran,
-    model_answered: bool,
-}
-
-impl HarnessEnd {
-    pub fn timed_out(&self) -> bool {
-        self.ran.ending == Ending::TimedOut
-    }
-
-    /// Fails if the agent had no fair chance. Otherwise it is graded, whatever its exit code.
-    pub fn check_fair(&self, changed_files: bool) -> Result<()> {
-        let ran = &self.ran;
-        match ran.ending {
-            Ending::Stopped => return Err(Stopped.into()),
-            Ending::Exited(0) | Ending::Dismissed => return Ok(()),
-            _ => ran.unless_suspended()?,
-        }
-        if self.timed_out() || changed_files || self.model_answered {
-            return Ok(());
-        }
-        let (kind, next_step) = match ran.ending {
-            Ending::Exited(COMMAND_NOT_FOUND) => (
-                ErrorKind::HarnessMissing,
-                "put its program on PATH, or list its folder under `sandbox.read`",
-            ),
-            _ => (
-                ErrorKind::HarnessFailed,
-                "check its command, and that `passEnv` names its credentials",
-            ),
-        };
-        Err(RunError::new(
-            kind,
-            ran.explain(format_args!("the harness {ran} and changed nothing; {next_step}")),
-        )
-        .into())
-    }
-}
 
 impl Attempt<'_> {
     pub(super) fn run_agent(&mut self, finished: &mut Finished) -> Result<Option<HarnessEnd>> {
@@ -70,37 +39,95 @@ impl Attempt<'_> {
         }
     }
 
-    fn run_harness(&mut self, harness: &Harness, finished: &mut Finished) -> Result<HarnessEnd> {
-        let exchange = self.slot.area(Area::Exchange);
-        Beneath::open(&exchange)?.write(
-            Path::new(TEXT_FILE),
-            self.spec.task.text.as_bytes(),
-            0o644,
-        )?;
-        let step = Step {
-            name: "harness",
-            command: &harness.command,
-            environment: &self.environments.harness,
-            timeout: self.spec.task.timeout,
-        };
-        let started = Instant::now();
-        let ran = self.shell.run_agent(
-            &step,
-            harness.text_on_stdin.then(|| exchange.join(TEXT_FILE)).as_deref(),
-            None,
-        )?;
+    fn run_harness(&self, harness: &Harness, finished: &mut Finished) -> Result<HarnessEnd> {
+        if let Some((preset, credentials)) =
+            Preset::of(harness).zip(self.environments.credentials.as_ref())
+        {
+            return self.run_preset(harness, preset, credentials, finished);
+        }
+        let (environment, text) = (&self.environments.harness, &self.spec.task.text);
         let execution = &mut finished.execution;
+        let ran = self.start(harness, environment, text, None, execution)?;
+        execution.usage =
+            Report::default().usage(self.reported_usage()?, &harness.model, &harness.prices);
+        Ok(HarnessEnd::of_custom(ran, &execution.usage))
+    }
+
+    fn run_preset(
+        &self,
+        harness: &Harness,
+        preset: &'static Preset,
+        credentials: &Credentials,
+        finished: &mut Finished,
+    ) -> Result<HarnessEnd> {
+        credentials.check_current()?;
+        let (task, execution) = (&self.spec.task, &mut finished.execution);
+        let mut run = Furnishing::new(
+            self.environments.harness.clone(),
+            task.text.clone(),
+            [Area::Work, Area::Home].map(|area| self.slot.area(area)),
+            self.host.sandbox.kind() != SandboxKind::None,
+        );
+        run.install(preset, credentials)?;
+        let litter = Litter::before_run(preset, self.slot.area(Area::Work));
+        let invocation = Invocation::of(preset, &harness.command);
+        let ends_with_result = invocation.as_ref().is_none_or(|found| found.is_last);
+        let mut reader = Reader::new(preset, &task.text, task.timeout, ends_with_result);
+
+        let ran = self.start(harness, &run.environment, &run.text, Some(&mut reader), execution);
+        run.take_back_login()?;
+        let ran = ran?;
+        let mut report = reader.finish(ran.ending, &self.slot.area(Area::Home));
+        execution.usage = report.usage(self.reported_usage()?, &harness.model, &harness.prices);
+        litter.sweep()?;
+
+        let program = invocation.as_ref().map_or(preset.program(), |found| &found.program);
+        execution.harness_version =
+            report.version.take().or_else(|| self.version_of(program, &run.environment));
+        execution.answering_model = report.model.take();
+        // Cursor gives a name for people to read, which matches no id.
+        if let Some(model) = execution.answering_model.clone()
+            && preset.name != PresetName::Cursor
+            && is_other_model(&harness.model, &model)
+        {
+            let detail = format!("{model} answered, not {}", harness.model);
+            execution.flag(FlagKind::OtherModelAnswered, detail);
+        }
+        finished.transcript = serde_json::to_vec(&report.take_transcript(preset.id, execution))?;
+        Ok(HarnessEnd::of_preset(ran, report, preset, credentials))
+    }
+
+    fn start(
+        &self,
+        harness: &Harness,
+        environment: &Environment,
+        text: &str,
+        watcher: Option<&mut dyn Watcher>,
+        execution: &mut Execution,
+    ) -> Result<Ran> {
+        let exchange = self.slot.area(Area::Exchange);
+        Beneath::open(&exchange)?.write(Path::new(TEXT_FILE), text.as_bytes(), 0o644)?;
+        let timeout = self.spec.task.timeout;
+        let step = Step { name: "harness", command: &harness.command, environment, timeout };
+        let input = harness.text_on_stdin.then(|| exchange.join(TEXT_FILE));
+        let started = Instant::now();
+        let ran = self.shell.run_agent(&step, input.as_deref(), watcher)?;
         execution.timings.agent_seconds = Some(seconds_since(started));
         if let Ending::Exited(code) = ran.ending {
             execution.exit_code = Some(code.into());
         }
-        if let Some(usage) = self.reported_usage()? {
-            execution.usage = usage;
-        }
-        let usage = execution.usage;
-        let model_answered =
-            usage.output_tokens > Some(0) || usage.turns > Some(0) || usage.cost_usd > Some(0.0);
-        Ok(HarnessEnd { ran, model_answered })
+        Ok(ran)
+    }
+
+    /// For a CLI whose output does not say.
+    fn version_of(&self, program: &str, environment: &Environment) -> Option<String> {
+        let program = which::which_in(program, environment.get("PATH"), "/").ok()?;
+        remembered_version(&program, || {
+            let command = &version_command(&program);
+            let step = Step { name: "version", command, environment, timeout: VERSION_TIMEOUT };
+            let ran = self.shell.run(&step, None).ok()?;
+            (ran.ending == Ending::Exited(0)).then_some(ran.tail)
+        })
     }
 
     /// What a custom harness wrote to `$THUNDERJAR_USAGE_FILE`.

@@ -10,6 +10,7 @@ use thunderjar_common::{
 };
 
 use crate::{
+    harness::Credentials,
     sandbox::{Environment, Sandbox},
     secrets::{Secrets, password_in_url},
     workspace::{Area, Slot},
@@ -27,6 +28,8 @@ pub struct Environments {
     /// `apply`, `beforeRun`, the measurements and `afterRun`.
     pub run: Environment,
     pub harness: Environment,
+    /// Set for a harness that has a preset.
+    pub credentials: Option<Credentials>,
     pub secrets: Secrets,
 }
 
@@ -44,6 +47,9 @@ impl Environments {
         let to_all = passed(&workspace.pass_env)?;
         let to_setup = passed(&workspace.setup_pass_env)?;
         let to_harness = passed(harness.map_or(&[], |harness| &harness.pass_env))?;
+        let credentials =
+            harness.and_then(|harness| Credentials::gather(harness, &workspace.env, sandbox));
+        let of_preset = credentials.as_ref().map(|it| it.variables.clone()).unwrap_or_default();
 
         let mut shared = sandbox.environment().clone();
         shared.extend(to_all.clone());
@@ -79,7 +85,7 @@ impl Environments {
             environment
         };
 
-        let credentials = [&to_all, &to_setup, &to_harness]
+        let passed_on = [&to_all, &to_setup, &to_harness]
             .into_iter()
             .flatten()
             .map(|(name, value)| (name.as_str(), value.as_str()));
@@ -88,16 +94,21 @@ impl Environments {
             .values()
             .flat_map(|value| value.split(' '))
             .filter_map(password_in_url);
+        let of_harness = build(
+            &[&of_run, &of_task, &of_preset, &to_harness],
+            harness.map_or(&no_variables, |harness| &harness.env),
+        );
+        let secrets = Secrets::new(
+            passed_on
+                .chain(in_urls.map(|password| ("PASSWORD", password)))
+                .chain(credentials.iter().flat_map(|it| it.secrets(&of_harness))),
+        )?;
         Ok(Self {
             setup: build(&[&to_setup], &no_variables),
             run: build(&[&of_run], &no_variables),
-            harness: build(
-                &[&of_run, &of_task, &to_harness],
-                harness.map_or(&no_variables, |harness| &harness.env),
-            ),
-            secrets: Secrets::new(
-                credentials.chain(in_urls.map(|password| ("PASSWORD", password))),
-            )?,
+            harness: of_harness,
+            credentials,
+            secrets,
         })
     }
 }

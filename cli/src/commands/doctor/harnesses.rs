@@ -1,0 +1,105 @@
+//! Whether a harness is installed, starts in the sandbox and has a credential.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use indexmap::IndexMap;
+use thunderjar_common::{
+    ids::{HarnessId, ModelId, PromptId},
+    plan::Harness,
+};
+use thunderjar_worker::{
+    Sandbox,
+    harness::{Credentials, Invocation, Preset, Proof, installed_version},
+};
+
+use super::finding::{Finding, State};
+use crate::config::{ArmConfig, Loaded, harness_for};
+
+pub struct Patient {
+    id: HarnessId,
+    model: ModelId,
+    /// False for a preset that neither the config nor the command line names.
+    is_wanted: bool,
+}
+
+/// The harnesses to check, each with the first model that an experiment gives it.
+pub fn patients(
+    loaded: &Loaded,
+    named: &[HarnessId],
+    model: Option<&ModelId>,
+) -> Result<Vec<Patient>> {
+    let mut used = IndexMap::new();
+    for experiment in loaded.config.experiments.values() {
+        for arm in loaded.arms_of(experiment, &loaded.at)? {
+            used.entry(arm.harness).or_insert(arm.model);
+        }
+    }
+    let mut ids: indexmap::IndexSet<_> = match named {
+        [] => used.keys().chain(loaded.config.commands.harnesses.keys()).cloned().collect(),
+        _ => named.iter().cloned().collect(),
+    };
+    let is_wanted = !ids.is_empty();
+    if !is_wanted {
+        ids = Preset::ALL.iter().map(|preset| preset.id.parse()).collect::<Result<_, _>>()?;
+    }
+    let patient = |id| {
+        let model = model.or(used.get(&id)).cloned().unwrap_or_else(ModelId::harness_default);
+        Patient { id, model, is_wanted }
+    };
+    Ok(ids.into_iter().map(patient).collect())
+}
+
+impl Patient {
+    pub fn into_arm(self) -> ArmConfig {
+        ArmConfig { model: self.model, harness: self.id, prompt: PromptId::repository_default() }
+    }
+
+    pub fn examine(&self, loaded: &Loaded, sandbox: &Sandbox) -> Finding {
+        match self.describe(loaded, sandbox) {
+            Err(error) if !self.is_wanted => Finding::new(&self.id, State::Note, format!("{error:#}")),
+            found => Finding::of(&self.id, found),
+        }
+    }
+
+    fn describe(&self, loaded: &Loaded, sandbox: &Sandbox) -> Result<String> {
+        let (harness, _) = harness_for(loaded, &self.id, &self.model)?;
+        let credentials = Credentials::gather(&harness, &loaded.config.env, sandbox);
+        let Some((preset, credentials)) = Preset::of(&harness).zip(credentials) else {
+            return Ok("a command of your own, which only --smoke tries".to_owned());
+        };
+        let version = version_of(&harness, preset, loaded, sandbox)?;
+        let passed = harness.pass_env.iter().find(|name| std::env::var_os(name.as_str()).is_some());
+        let login = match (credentials.proof(), passed) {
+            (Proof::Variable(name), _) => format!("key in ${name}"),
+            (Proof::Login(path), _) => format!("login in {}", path.display()),
+            (Proof::ExpiredLogin(_), _) => {
+                bail!("{version}, but its login has expired; {}", credentials.remedy())
+            }
+            (Proof::None, Some(name)) => format!("given ${name}"),
+            (Proof::None, None) => bail!("{version}, but no credential; {}", credentials.remedy()),
+        };
+        Ok(format!("{version}, {login}"))
+    }
+}
+
+fn version_of(
+    harness: &Harness,
+    preset: &Preset,
+    loaded: &Loaded,
+    sandbox: &Sandbox,
+) -> Result<String> {
+    let by_path = Invocation::of(preset, &harness.command).map(|found| found.program);
+    let program = match (&harness.program, by_path) {
+        (Some(name), _) => sandbox.find_program(name).with_context(|| preset.missing(name))?,
+        (None, Some(path)) if Path::new(&path).is_absolute() => path.into(),
+        _ => return Ok("version unknown until it runs".to_owned()),
+    };
+    let version = installed_version(&program, sandbox, &loaded.config.sandbox).with_context(|| {
+        format!(
+            "{} does not start in the sandbox; list the folders that it needs under `sandbox.read`",
+            program.display()
+        )
+    })?;
+    Ok(format!("version {version}"))
+}

@@ -1,0 +1,60 @@
+//! A transcript, for reading.
+
+use std::io::{self, Write};
+
+use console::style;
+use serde_json::Value;
+use thunderjar_common::{
+    atif::{Source, Step, Trajectory},
+    words::count,
+};
+
+use super::text::{one_line, safe_output};
+
+/// Of a tool's argument or result. `--format json` has the rest.
+const LINES_SHOWN: usize = 20;
+
+pub fn write_transcript(out: &mut impl Write, transcript: &Trajectory) -> io::Result<()> {
+    let agent = &transcript.agent;
+    let model = agent.model_name.as_ref().map(|model| format!(", {model}")).unwrap_or_default();
+    let title = format!("{} {}{model}", agent.name, agent.version);
+    writeln!(out, "{}", style(one_line(&title, 200)).bold())?;
+    transcript.steps.iter().try_for_each(|step| write_step(out, step))
+}
+
+fn write_step(out: &mut impl Write, step: &Step) -> io::Result<()> {
+    let speaker = match step.source {
+        Source::User => "task",
+        Source::Agent => "agent",
+        Source::System => "harness",
+    };
+    writeln!(out, "\n{}", style(format!("{}. {speaker}", step.step_id)).bold())?;
+    write_block(out, "   ~ ", &step.reasoning_content, LINES_SHOWN)?;
+    write_block(out, "   ", &step.message, usize::MAX)?;
+    for call in &step.tool_calls {
+        writeln!(out, "   {} {}", style("→").cyan(), one_line(&call.function_name, 200))?;
+        for (name, value) in &call.arguments {
+            let text = match value {
+                Value::String(text) => format!("{name}: {text}"),
+                other => format!("{name}: {other}"),
+            };
+            write_block(out, "     ", &text, LINES_SHOWN)?;
+        }
+        let results = step.observation.results.iter();
+        for result in results.filter(|it| it.source_call_id.as_ref() == Some(&call.tool_call_id)) {
+            write_block(out, "     │ ", &result.content, LINES_SHOWN)?;
+        }
+    }
+    Ok(())
+}
+
+/// Every line is indented, so that no text can pass for a step's heading.
+fn write_block(out: &mut impl Write, margin: &str, text: &str, most: usize) -> io::Result<()> {
+    let text = safe_output(text);
+    let mut lines = text.trim_end().lines();
+    lines.by_ref().take(most).try_for_each(|line| writeln!(out, "{margin}{line}"))?;
+    match lines.count() {
+        0 => Ok(()),
+        more => writeln!(out, "{margin}… {} in --format json", count(more, "more line")),
+    }
+}

@@ -1,0 +1,114 @@
+//! Decides from how a harness ended whether the agent had a fair chance.
+
+use anyhow::Result;
+use thunderjar_common::result::{ErrorKind, RunError, Usage};
+
+use crate::{
+    attempt::{Ran, shell::Stopped},
+    harness::{Credentials, Preset, Report, Trouble},
+    sandbox::Ending,
+};
+
+const COMMAND_NOT_FOUND: u8 = 127;
+
+pub struct HarnessEnd {
+    ran: Ran,
+    model_answered: bool,
+    /// Whether it had printed its final result, and had only failed to exit.
+    is_complete: bool,
+    /// Stands whatever the agent had done by then.
+    interruption: Option<RunError>,
+    /// Stands only if nothing changed.
+    obstacle: Option<RunError>,
+}
+
+impl HarnessEnd {
+    pub fn of_custom(ran: Ran, usage: &Usage) -> Self {
+        let model_answered =
+            usage.output_tokens > Some(0) || usage.turns > Some(0) || usage.cost_usd > Some(0.0);
+        Self { ran, model_answered, is_complete: false, interruption: None, obstacle: None }
+    }
+
+    pub fn of_preset(ran: Ran, report: Report, preset: &Preset, credentials: &Credentials) -> Self {
+        let explain = |kind, said: &str| {
+            let error = format!("{}\n{said}", headline(kind, preset, credentials));
+            RunError::new(kind, error.trim_end())
+        };
+        let (interruption, unexplained) = match report.failure {
+            Some(Trouble { kind: Some(kind), message }) => (Some(explain(kind, &message)), None),
+            Some(Trouble { message, .. }) if !report.model_answered => {
+                (None, Some(explain(ErrorKind::HarnessFailed, &message)))
+            }
+            _ => (None, None),
+        };
+        let denial = report.was_denied.then(|| explain(ErrorKind::ToolsDenied, ""));
+        Self {
+            ran,
+            model_answered: report.model_answered,
+            is_complete: report.is_complete,
+            interruption,
+            obstacle: unexplained.or(denial),
+        }
+    }
+
+    pub fn timed_out(&self) -> bool {
+        self.ran.ending == Ending::TimedOut && !self.is_complete
+    }
+
+    /// Fails if the agent had no fair chance. Otherwise it is graded, whatever its exit code.
+    pub fn check_fair(&self, changed_files: bool) -> Result<()> {
+        let ran = &self.ran;
+        let ended_well = matches!(ran.ending, Ending::Exited(0) | Ending::Dismissed);
+        match ran.ending {
+            Ending::Stopped => return Err(Stopped.into()),
+            _ if ended_well => {}
+            _ => ran.unless_suspended()?,
+        }
+        let obstacle = self.obstacle.as_ref().filter(|_| !changed_files);
+        if let Some(error) = self.interruption.as_ref().or(obstacle) {
+            return Err(error.clone().into());
+        }
+        if ended_well || ran.ending == Ending::TimedOut || changed_files || self.model_answered {
+            return Ok(());
+        }
+        let (kind, next_step) = match ran.ending {
+            Ending::Exited(COMMAND_NOT_FOUND) => (
+                ErrorKind::HarnessMissing,
+                "put its program on PATH, or list its folder under `sandbox.read`",
+            ),
+            _ => (
+                ErrorKind::HarnessFailed,
+                "check its command, and that `passEnv` names its credentials",
+            ),
+        };
+        Err(RunError::new(
+            kind,
+            ran.explain(format_args!("the harness {ran} and changed nothing; {next_step}")),
+        )
+        .into())
+    }
+}
+
+/// The cause and the remedy on one line, which is all that a paused harness shows.
+fn headline(kind: ErrorKind, preset: &Preset, credentials: &Credentials) -> String {
+    let id = preset.id;
+    match kind {
+        ErrorKind::Authentication => {
+            format!("{id} could not authenticate; {}", credentials.remedy())
+        }
+        ErrorKind::QuotaSpent => format!(
+            "{id} has used up its subscription or credit; wait for the limit to reset, or add credit"
+        ),
+        ErrorKind::RateLimit => {
+            format!("{id} was rate limited; use fewer slots, or set `maxConcurrent` on the harness")
+        }
+        ErrorKind::ProviderOutage => format!(
+            "{id} got no answer from its provider; check the network and the provider's status"
+        ),
+        ErrorKind::ToolsDenied => format!(
+            "{id} was denied its tools and changed nothing; give its command `{}`",
+            preset.permission_flags()
+        ),
+        _ => format!("{id} failed before any model answered; check the model's name and the command"),
+    }
+}

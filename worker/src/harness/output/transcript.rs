@@ -1,0 +1,182 @@
+//! Builds a transcript that keeps the first and the last steps of any amount of output.
+
+use std::{collections::VecDeque, time::SystemTime};
+
+use serde_json::{Map, Value};
+use thunderjar_common::{
+    atif::{Observation, Source, Step, ToolCall, ToolResult},
+    words::{clip, count},
+};
+
+/// For one message, one call's arguments or one result.
+const TEXT_BYTES: usize = 64 * 1024;
+const NAME_BYTES: usize = 200;
+const CALLS_PER_STEP: usize = 32;
+/// For the first steps, and again for the last.
+const PART_BYTES: usize = 4 << 20;
+/// What a step or a call weighs without its text.
+const OVERHEAD_BYTES: usize = 400;
+/// These can still get the results of their calls.
+const OPEN_STEPS: usize = 8;
+
+#[derive(Default)]
+pub struct Transcript {
+    head: Vec<Step>,
+    head_bytes: usize,
+    left_out: u64,
+    tail: VecDeque<(Step, usize)>,
+    tail_bytes: usize,
+    open: VecDeque<Step>,
+    /// Whether the newest step is an answer that more may be added to.
+    is_answering: bool,
+}
+
+fn step(source: Source, message: String) -> Step {
+    Step {
+        step_id: 0,
+        timestamp: Some(humantime::format_rfc3339_millis(SystemTime::now()).to_string()),
+        source,
+        message,
+        reasoning_content: String::new(),
+        tool_calls: Vec::new(),
+        observation: Observation::default(),
+    }
+}
+
+fn weight(step: &Step) -> usize {
+    let arguments = |call: &ToolCall| serde_json::to_vec(&call.arguments).map_or(0, |it| it.len());
+    let calls = step.tool_calls.iter().map(|call| OVERHEAD_BYTES + arguments(call));
+    let results = step.observation.results.iter().map(|result| result.content.len());
+    OVERHEAD_BYTES
+        + step.message.len()
+        + step.reasoning_content.len()
+        + calls.chain(results).sum::<usize>()
+}
+
+fn append(text: &mut String, more: &str) {
+    if let Some(room) = TEXT_BYTES.checked_sub(text.len()) {
+        *text += &clip(more, room);
+    }
+}
+
+fn bounded(arguments: &Value) -> Map<String, Value> {
+    let json = arguments.to_string();
+    match arguments {
+        Value::Null => Map::new(),
+        Value::Object(arguments) if json.len() <= TEXT_BYTES => arguments.clone(),
+        _ => Map::from_iter([("text".to_owned(), clip(&json, TEXT_BYTES).into())]),
+    }
+}
+
+impl Transcript {
+    pub fn of_task(text: &str) -> Self {
+        let mut transcript = Self::default();
+        transcript.push(step(Source::User, text.to_owned()));
+        transcript
+    }
+
+    fn push(&mut self, step: Step) {
+        self.is_answering = step.source == Source::Agent;
+        self.open.push_back(step);
+        if self.open.len() > OPEN_STEPS
+            && let Some(oldest) = self.open.pop_front()
+        {
+            self.close(oldest);
+        }
+    }
+
+    fn close(&mut self, step: Step) {
+        let bytes = weight(&step);
+        if self.head_bytes < PART_BYTES {
+            self.head_bytes += bytes;
+            return self.head.push(step);
+        }
+        while self.tail_bytes + bytes > PART_BYTES
+            && let Some((_, freed)) = self.tail.pop_front()
+        {
+            self.tail_bytes -= freed;
+            self.left_out += 1;
+        }
+        self.tail_bytes += bytes;
+        self.tail.push_back((step, bytes));
+    }
+
+    /// What the agent says or does next belongs to a new step.
+    pub fn end_answer(&mut self) {
+        self.is_answering = false;
+    }
+
+    fn answer(&mut self) -> &mut Step {
+        let is_full = self.open.back().is_some_and(|last| last.tool_calls.len() >= CALLS_PER_STEP);
+        if !self.is_answering || is_full {
+            self.push(step(Source::Agent, String::new()));
+        }
+        self.open.back_mut().expect("an answer is open")
+    }
+
+    pub fn say(&mut self, text: &str) {
+        append(&mut self.answer().message, text);
+    }
+
+    pub fn think(&mut self, text: &str) {
+        append(&mut self.answer().reasoning_content, text);
+    }
+
+    pub fn call(&mut self, id: &str, name: &str, arguments: &Value) {
+        self.answer().tool_calls.push(ToolCall {
+            tool_call_id: clip(id, NAME_BYTES),
+            function_name: clip(name, NAME_BYTES),
+            arguments: bounded(arguments),
+        });
+    }
+
+    /// A result whose call is no longer at hand becomes a step of its own.
+    pub fn result(&mut self, id: &str, content: &str) {
+        let id = Some(clip(id, NAME_BYTES));
+        let awaits = |step: &&mut Step| {
+            step.tool_calls.iter().any(|call| Some(&call.tool_call_id) == id.as_ref())
+                && step.observation.results.iter().all(|result| result.source_call_id != id)
+        };
+        let Some(step) = self.open.iter_mut().rfind(awaits) else { return self.note(content) };
+        let content = clip(content, TEXT_BYTES);
+        step.observation.results.push(ToolResult { source_call_id: id, content });
+    }
+
+    /// Something that the CLI says, not the model.
+    pub fn note(&mut self, text: &str) {
+        self.push(step(Source::System, clip(text, TEXT_BYTES)));
+    }
+
+    pub fn into_steps(self) -> Vec<Step> {
+        let cut = (self.left_out > 0).then(|| Step {
+            timestamp: None,
+            ..step(Source::System, format!("{} left out", count(self.left_out, "step")))
+        });
+        let tail = self.tail.into_iter().map(|(step, _)| step);
+        let steps = self.head.into_iter().chain(cut).chain(tail).chain(self.open);
+        steps.zip(1..).map(|(step, step_id)| Step { step_id, ..step }).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn endless_output_keeps_both_ends_and_marks_the_cut() {
+        let (mut transcript, long) = (Transcript::of_task("first"), "é".repeat(TEXT_BYTES));
+        for number in 0..2000 {
+            transcript.say(&long);
+            transcript.say(&long);
+            transcript.call(&number.to_string(), "shell", &Value::Null);
+            transcript.result(&number.to_string(), &long);
+            transcript.end_answer();
+        }
+        transcript.say("last");
+        let steps = transcript.into_steps();
+        assert!(steps.iter().map(weight).sum::<usize>() < 3 * PART_BYTES);
+        assert_eq!((&*steps[0].message, &*steps[steps.len() - 1].message), ("first", "last"));
+        assert_eq!(steps.iter().filter(|step| step.message.ends_with("left out")).count(), 1);
+        assert!(steps.iter().zip(1..).all(|(step, number)| step.step_id == number));
+    }
+}
