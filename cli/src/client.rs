@@ -5,7 +5,7 @@ use std::{io, path::Path, time::Duration};
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 use thunderjar_common::{
-    comparison::{Comparison, StoredCell},
+    comparison::{Comparison, StoredCell, StoredExperiment},
     connect::{Access, Connection, is_outage, until_answered},
     ids::{BatchId, BlobId, ExperimentId, ProjectId, ResultId, TaskId, UserName},
     plan::Plan,
@@ -27,15 +27,34 @@ pub struct Selection {
     pub batches: Vec<BatchId>,
 }
 
+impl Selection {
+    pub fn is_everything(&self) -> bool {
+        self.experiment.is_none() && self.task.is_none() && self.batches.is_empty()
+    }
+}
+
+/// The coordinator's answer that what was asked for does not exist.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NotFound(String);
+
+/// Turns [`NotFound`] into `None`.
+pub fn if_stored<T>(answer: Result<T>) -> Result<Option<T>> {
+    match answer {
+        Err(error) if error.is::<NotFound>() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 #[derive(Clone)]
 pub struct Client {
-    connection: Connection,
+    pub connection: Connection,
     address: String,
     /// `None` selects every project's results.
     pub project: Option<ProjectId>,
 }
 
-fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
     Ok(serde_json::from_slice(json)?)
 }
 
@@ -49,6 +68,9 @@ impl Client {
     }
 
     pub fn explain(&self, status: Status) -> anyhow::Error {
+        if status.code() == Code::NotFound {
+            return NotFound(status.message().to_owned()).into();
+        }
         if !is_outage(&status) {
             return anyhow!("{}", status.message());
         }
@@ -61,11 +83,15 @@ impl Client {
         )
     }
 
-    async fn answer<T>(
+    pub async fn answer<T>(
         &self,
         call: impl Future<Output = Result<tonic::Response<T>, Status>>,
     ) -> Result<T> {
         call.await.map(tonic::Response::into_inner).map_err(|status| self.explain(status))
+    }
+
+    pub async fn next<T>(&self, stream: &mut Streaming<T>) -> Result<Option<T>> {
+        stream.message().await.map_err(|status| self.explain(status))
     }
 
     async fn each<T>(
@@ -73,13 +99,13 @@ impl Client {
         mut stream: Streaming<T>,
         mut receive: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        while let Some(message) = stream.message().await.map_err(|status| self.explain(status))? {
+        while let Some(message) = self.next(&mut stream).await? {
             receive(message)?;
         }
         Ok(())
     }
 
-    fn wire(&self, selection: &Selection) -> Option<proto::Selection> {
+    pub fn wire(&self, selection: &Selection) -> Option<proto::Selection> {
         Some(proto::Selection {
             project: self
                 .project
@@ -178,6 +204,22 @@ impl Client {
         )
     }
 
+    pub async fn experiments(&self) -> Result<Vec<StoredExperiment>> {
+        let project = self.project.as_ref().map(ToString::to_string);
+        let request = proto::ListExperimentsRequest { project };
+        let answer = self.answer(self.connection.client().list_experiments(request)).await?;
+        parse_all(&answer.experiments_json)
+    }
+
+    pub async fn result_stream(
+        &self,
+        selection: &Selection,
+        brief: bool,
+    ) -> Result<Streaming<proto::ListResultsResponse>> {
+        let request = proto::ListResultsRequest { selection: self.wire(selection), brief };
+        self.answer(self.connection.client().list_results(request)).await
+    }
+
     /// Hands over each result as JSON, oldest first: whole, or as a `BriefResult`.
     pub async fn results(
         &self,
@@ -185,8 +227,7 @@ impl Client {
         brief: bool,
         mut receive: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let request = proto::ListResultsRequest { selection: self.wire(selection), brief };
-        let stream = self.answer(self.connection.client().list_results(request)).await?;
+        let stream = self.result_stream(selection, brief).await?;
         self.each(stream, |message| message.results_json.iter().try_for_each(|json| receive(json)))
             .await
     }
@@ -240,6 +281,14 @@ impl Client {
             .get_blob(BlobKind::Artifact, id, receive)
             .await
             .map_err(|status| self.explain(status))??)
+    }
+
+    /// `None` if there is no id, or if the result was imported without its files.
+    pub async fn whole_artifact(&self, id: Option<&BlobId>) -> Result<Option<Vec<u8>>> {
+        let Some(id) = id else { return Ok(None) };
+        let mut bytes = Vec::new();
+        let read = self.artifact(id, |chunk| io::Write::write_all(&mut bytes, chunk)).await;
+        Ok(if_stored(read)?.map(|()| bytes))
     }
 
     pub async fn compare(

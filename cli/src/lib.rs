@@ -10,5 +10,6 @@ mod local;
 mod plan;
 mod text_file;
 mod view;
+mod web;
 
 pub use entry::{coordinator_main, ctl_main, thunderjar_main, worker_main};

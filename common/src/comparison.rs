@@ -1,15 +1,15 @@
 //! The published form of a comparison.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, time::SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     fingerprint::Fingerprint,
-    ids::{BatchId, CommitId, HarnessId, ModelId, PromptId, TaskId},
+    ids::{BatchId, CommitId, ExperimentId, HarnessId, ModelId, ProjectId, PromptId, ResultId, TaskId},
     measurement::Definition,
     plan::Arm,
-    result::{RunResult, RunVariables},
+    result::{BriefResult, Outcome, RunResult, RunVariables},
     status::Counts,
     words::some_of,
 };
@@ -241,6 +241,74 @@ pub struct StoredCell {
     pub graded: u32,
     pub mean_cost_usd: Option<f64>,
     pub mean_seconds: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoredExperiment {
+    pub project: ProjectId,
+    pub id: ExperimentId,
+}
+
+/// A comparison, and what a reader needs to look behind it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Survey {
+    pub comparison: Comparison,
+    /// For each task and then each arm, the newest of the pooled runs, oldest first.
+    pub runs: BTreeMap<TaskId, Vec<Vec<(ResultId, Outcome)>>>,
+    /// The newest batches, oldest first.
+    pub trend: Vec<TrendBatch>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TrendBatch {
+    pub id: BatchId,
+    #[serde(with = "crate::timestamp")]
+    pub began: SystemTime,
+    /// One for each arm of the comparison; unknown where the batch graded none of its runs.
+    pub points: Vec<Option<TrendPoint>>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TrendPoint {
+    pub pass_rate: f64,
+    pub interval: [f64; 2],
+    /// Whether the tasks, the arm or the grader differ from those of the arm's previous point.
+    pub changed: bool,
+}
+
+/// A run is found if it matches every part that is set.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunSearch {
+    pub model: Option<ModelId>,
+    pub harness: Option<HarnessId>,
+    pub prompt: Option<PromptId>,
+    pub commit: Option<CommitId>,
+    pub outcome: Option<Outcome>,
+    /// A part of the run's id, its task or its arm, in either case.
+    pub text: Option<String>,
+    pub skip: usize,
+    pub limit: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunPage {
+    /// On all pages together.
+    pub total: usize,
+    pub runs: Vec<FoundRun>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FoundRun {
+    pub brief: BriefResult,
+    pub spent_usd: Option<f64>,
+    pub cost_estimated: bool,
+    pub lines_changed: Option<u64>,
+    pub flagged: bool,
+    /// Whether a newer run of its task and arm has another fingerprint, so that it is not pooled.
+    pub outdated: bool,
 }
 
 #[cfg(test)]

@@ -51,7 +51,7 @@ impl Query {
             Self::Compare(compare) => return compare.run(&connect.await?, in_fleet).await,
             Self::List(list) => list.run(connect).await?,
             Self::Show(show) => show.run(&connect.await?).await?,
-            Self::Export(export) => export.run(&connect.await?).await?,
+            Self::Export(export) => export.run(&connect.await?, in_fleet).await?,
             Self::Import(import) => import.run(&connect.await?).await?,
             Self::Cancel { batch, force } => {
                 connect.await?.cancel(&batch, &user_name()?, force).await?;

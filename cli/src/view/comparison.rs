@@ -13,17 +13,21 @@ use thunderjar_common::{
 use super::{
     measurement::{mark, short_labels},
     table::{Table, page_width},
-    text::{dollars, one_line, or_dash, outcome, percent, safe, seconds},
+    text::{self, one_line, or_dash, outcome, percent, safe, seconds, span},
     verdict::sentences,
 };
 
 /// A longer list of tasks shows those on which the arms differ most.
-const TASKS_SHOWN: usize = 40;
+pub const TASKS_SHOWN: usize = 40;
+
+pub fn has_one_run_each(comparison: &Comparison) -> bool {
+    matches!(&comparison.tasks[..], [task] if task.cells.iter().all(|cell| cell.counts.finished() <= 1))
+}
 
 pub fn write_comparison(out: &mut impl Write, comparison: &Comparison) -> io::Result<()> {
     let page = page_width();
     let label_width = (page / 2).min(48);
-    let one_run_each = matches!(&comparison.tasks[..], [task] if task.cells.iter().all(|cell| cell.counts.finished() <= 1));
+    let one_run_each = has_one_run_each(comparison);
     let mut table = Table::default();
     if one_run_each {
         table.labelled("", (1..=comparison.arms.len()).map(|number| format!("run {number}")));
@@ -39,10 +43,14 @@ pub fn write_comparison(out: &mut impl Write, comparison: &Comparison) -> io::Re
     if one_run_each {
         let cells = &comparison.tasks[0].cells;
         table.labelled("Duration", cells.iter().map(|cell| or_dash(cell.median_seconds, seconds)));
-        add_if_known(&mut table, &comparison.arms, "Cost", |arm| cost(arm, arm.cost_usd));
+        if let Some(costs) = if_known(&comparison.arms, |arm| cost(arm, arm.cost_usd)) {
+            table.labelled("Cost", costs);
+        }
         table.labelled("Result", cells.iter().map(passes));
     } else {
-        add_totals(&mut table, &comparison.arms);
+        for (label, figures) in totals(&comparison.arms) {
+            table.labelled(label, figures);
+        }
     }
     table.write_within(out, page)?;
     let remarks = sentences(comparison, one_run_each)
@@ -94,7 +102,7 @@ fn fraction(passed: u32, of: u32) -> String {
     .to_string()
 }
 
-fn passes(cell: &CellRow) -> String {
+pub fn passes(cell: &CellRow) -> String {
     let Counts { passed, failed, timeouts, errors, .. } = cell.counts;
     let kinds = [
         (passed, Outcome::Pass),
@@ -113,30 +121,28 @@ fn passes(cell: &CellRow) -> String {
     }
 }
 
-fn cost(arm: &ArmSummary, amount: Option<f64>) -> Option<String> {
-    amount.map(|amount| format!("{}{}", if arm.cost_estimated { "~" } else { "" }, dollars(amount)))
+pub fn cost(arm: &ArmSummary, amount: Option<f64>) -> Option<String> {
+    amount.map(|amount| text::cost(amount, arm.cost_estimated))
 }
 
-fn add_if_known(
-    table: &mut Table,
+fn if_known(
     arms: &[ArmSummary],
-    label: &str,
     figure: impl Fn(&ArmSummary) -> Option<String>,
-) {
-    if arms.iter().any(|arm| figure(arm).is_some()) {
-        table.labelled(label, arms.iter().map(|arm| or_dash(figure(arm), |text| text)));
-    }
+) -> Option<Vec<String>> {
+    let is_known = arms.iter().any(|arm| figure(arm).is_some());
+    is_known.then(|| arms.iter().map(|arm| or_dash(figure(arm), |text| text)).collect())
 }
 
-fn add_totals(table: &mut Table, arms: &[ArmSummary]) {
+/// The name of each figure that some arm has, and its value for every arm. Values may be coloured.
+pub fn totals(arms: &[ArmSummary]) -> Vec<(String, Vec<String>)> {
+    let mut rows = Vec::new();
     let mut add = |label: &str, figure: &dyn Fn(&ArmSummary) -> Option<String>| {
-        add_if_known(table, arms, label, figure)
+        rows.extend(if_known(arms, figure).map(|figures| (label.to_owned(), figures)));
     };
     add("Passed", &|arm| Some(format!("{}/{}", arm.passed, arm.graded)));
     add("Pass rate (95%)", &|arm| {
-        let [low, high] = arm.interval;
         arm.pass_rate.map(|rate| {
-            format!("{} ({:.0}–{})", style(percent(rate)).bold(), low * 100.0, percent(high))
+            format!("{} ({})", style(percent(rate)).bold(), span(arm.interval))
         })
     });
     let most_trials = ["5", "4", "3", "2"]
@@ -152,4 +158,5 @@ fn add_totals(table: &mut Table, arms: &[ArmSummary]) {
     add("Cost per pass", &|arm| cost(arm, arm.cost_per_pass_usd));
     add("Timeouts", &|arm| (arm.timeouts > 0).then(|| arm.timeouts.to_string()));
     add("Errors (not counted)", &|arm| (arm.errors > 0).then(|| arm.errors.to_string()));
+    rows
 }

@@ -21,6 +21,30 @@ pub fn write_report(out: &mut impl Write, result: &RunResult, label: &str) -> io
         "{RULE}\n {}\n{RULE}",
         style(safe(&format!("{} — {label}", result.experiment_id))).bold()
     )?;
+    for (name, value) in facts(result) {
+        writeln!(out, " {name:<9} {}", one_line(&value, 200))?;
+    }
+    writeln!(out, "{RULE}")?;
+    for measured in &result.measurements {
+        let unreached = if measured.result == Mark::Skipped { " (not reached)" } else { "" };
+        writeln!(
+            out,
+            " {}  {}{unreached}",
+            mark(measured.result),
+            one_line(&long_label(&measured.measurement), 200)
+        )?;
+        measured.detail.iter().try_for_each(|detail| write_detail(out, detail))?;
+    }
+    for flag in &result.flags {
+        writeln!(out, " {}  {}", style("!").yellow(), flag.kind)?;
+        write_detail(out, &flag.detail)?;
+    }
+    writeln!(out, "{RULE}\n {}", conclusion(result))?;
+    result.error.iter().try_for_each(|error| write_detail(out, &error.message))
+}
+
+/// What is known of a run, by name. The values are not yet safe.
+pub fn facts(result: &RunResult) -> impl Iterator<Item = (&'static str, String)> {
     let variables = &result.variables;
     let version =
         result.harness_version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
@@ -49,26 +73,7 @@ pub fn write_report(out: &mut impl Write, result: &RunResult, label: &str) -> io
             )),
         ),
     ];
-    for (name, value) in facts.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))) {
-        writeln!(out, " {name:<9} {}", one_line(value, 200))?;
-    }
-    writeln!(out, "{RULE}")?;
-    for measured in &result.measurements {
-        let unreached = if measured.result == Mark::Skipped { " (not reached)" } else { "" };
-        writeln!(
-            out,
-            " {}  {}{unreached}",
-            mark(measured.result),
-            one_line(&long_label(&measured.measurement), 200)
-        )?;
-        measured.detail.iter().try_for_each(|detail| write_detail(out, detail))?;
-    }
-    for flag in &result.flags {
-        writeln!(out, " {}  {}", style("!").yellow(), flag.kind)?;
-        write_detail(out, &flag.detail)?;
-    }
-    writeln!(out, "{RULE}\n {}", conclusion(result))?;
-    result.error.iter().try_for_each(|error| write_detail(out, &error.message))
+    facts.into_iter().filter_map(|(name, value)| Some((name, value?)))
 }
 
 fn write_detail(out: &mut impl Write, detail: &str) -> io::Result<()> {
@@ -94,7 +99,8 @@ fn usage(usage: &Usage) -> Option<String> {
     (!parts.is_empty()).then(|| parts.join(", "))
 }
 
-fn conclusion(result: &RunResult) -> String {
+/// The text is safe, and may be coloured.
+pub fn conclusion(result: &RunResult) -> String {
     let total = result.measurements.len();
     let failed = result.measurements.iter().position(|measured| measured.result == Mark::Fail);
     match (result.outcome, failed, &result.error) {

@@ -6,9 +6,9 @@ use console::{StyledObject, style};
 use thunderjar_common::result::Outcome;
 
 fn is_unsafe(c: char) -> bool {
-    // The ranges reorder or hide the text around them.
+    // The first two ranges reorder or hide the text around them. XML cannot hold the last.
     c.is_control() && !matches!(c, '\n' | '\t')
-        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}'..='\u{ffff}')
 }
 
 /// Shows every control character but line ends and tabs as an escape.
@@ -20,6 +20,28 @@ pub fn safe(text: &str) -> Cow<'_, str> {
         .map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() })
         .collect::<String>()
         .into()
+}
+
+/// The same JSON value, with nothing in its text that a terminal would act on.
+pub fn safe_json(json: &str) -> Cow<'_, str> {
+    // JSON already escapes the ASCII control characters that matter.
+    if json.is_ascii() {
+        return json.into();
+    }
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_unsafe(c) && !c.is_ascii() {
+            escaped += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped.into()
+}
+
+/// Takes the terminal's colours out of our own text, for a page or a file.
+pub fn uncoloured(text: &str) -> String {
+    console::strip_ansi_codes(text).into_owned()
 }
 
 /// For a program's output, where colour codes and carriage returns are only noise.
@@ -45,8 +67,18 @@ pub fn dollars(amount: f64) -> String {
     if amount != 0.0 && amount < 0.1 { format!("${amount:.4}") } else { format!("${amount:.2}") }
 }
 
+/// A cost, marked if it comes from a price table.
+pub fn cost(amount: f64, estimated: bool) -> String {
+    format!("{}{}", if estimated { "~" } else { "" }, dollars(amount))
+}
+
 pub fn percent(fraction: f64) -> String {
     format!("{:.0}%", fraction * 100.0)
+}
+
+/// An interval of rates, as `40–75%`.
+pub fn span([low, high]: [f64; 2]) -> String {
+    format!("{:.0}–{}", low * 100.0, percent(high))
 }
 
 /// A dash for what is not known.

@@ -16,31 +16,64 @@ fn range([low, high]: [f64; 2]) -> String {
     format!("{:+.0} to {:+.0}", low * 100.0, high * 100.0)
 }
 
-/// The text is safe, and may be coloured.
-pub fn sentences(comparison: &Comparison, one_run_each: bool) -> Vec<String> {
-    if one_run_each && !comparison.comparisons.is_empty() {
-        return vec![
-            "Verdict: inconclusive. One run each cannot tell arms apart; add --trials.".to_owned(),
-        ];
-    }
-    let mut sentences: Vec<_> =
-        comparison.comparisons.iter().flat_map(|contrast| describe(comparison, contrast)).collect();
-    if comparison.arms.len() > 2 {
-        let contenders =
-            comparison.could_be_best.iter().map(|&arm| safe(&comparison.arms[arm].label));
-        sentences.push(format!("Could still be best: {}.", some_of(contenders, 10)));
-    }
-    sentences
+/// What there is to say of one contrast. The text is safe, and may be coloured.
+pub struct Finding {
+    pub verdict: Verdict,
+    /// A sentence without its full stop.
+    pub claim: String,
+    /// The interval and the rule behind it.
+    pub basis: Option<String>,
+    /// Sentences on cost and on what more runs could show, each after a space.
+    pub advice: String,
+    /// The sentence on other tasks.
+    pub general: Option<String>,
 }
 
-fn describe(comparison: &Comparison, contrast: &Contrast) -> Vec<String> {
+impl Finding {
+    fn inconclusive(claim: String) -> Self {
+        let verdict = Verdict::Inconclusive;
+        Self { verdict, claim, basis: None, advice: String::new(), general: None }
+    }
+
+    /// All but the sentence on other tasks.
+    pub fn on_these_tasks(&self) -> String {
+        let basis = self.basis.as_ref().map(|basis| format!(" ({basis})")).unwrap_or_default();
+        format!("{}{basis}.{}", self.claim, self.advice)
+    }
+}
+
+pub fn findings(comparison: &Comparison, one_run_each: bool) -> Vec<Finding> {
+    if one_run_each && !comparison.comparisons.is_empty() {
+        return vec![Finding::inconclusive(
+            "Verdict: inconclusive. One run each cannot tell arms apart; add --trials".to_owned(),
+        )];
+    }
+    comparison.comparisons.iter().map(|contrast| describe(comparison, contrast)).collect()
+}
+
+pub fn contenders(comparison: &Comparison, one_run_each: bool) -> Option<String> {
+    let labels = comparison.could_be_best.iter().map(|&arm| safe(&comparison.arms[arm].label));
+    (comparison.arms.len() > 2 && !one_run_each)
+        .then(|| format!("Could still be best: {}.", some_of(labels, 10)))
+}
+
+/// The text is safe, and may be coloured.
+pub fn sentences(comparison: &Comparison, one_run_each: bool) -> Vec<String> {
+    let lines = |finding: Finding| {
+        [Some(finding.on_these_tasks()), finding.general.map(|general| format!("  {general}"))]
+    };
+    let findings = findings(comparison, one_run_each).into_iter().flat_map(lines).flatten();
+    findings.chain(contenders(comparison, one_run_each)).collect()
+}
+
+fn describe(comparison: &Comparison, contrast: &Contrast) -> Finding {
     let (baseline, candidate) =
         (&comparison.arms[contrast.baseline], &comparison.arms[contrast.candidate]);
     let (theirs, ours) = (safe(&baseline.label), style(safe(&candidate.label)).bold());
     let Some(difference) = contrast.difference else {
-        return vec![format!(
-            "{ours} against {theirs}: inconclusive, since they share no graded task."
-        )];
+        return Finding::inconclusive(format!(
+            "{ours} against {theirs}: inconclusive, since they share no graded task"
+        ));
     };
     let tasks = if contrast.shared_tasks == 1 {
         "this task".to_owned()
@@ -92,8 +125,11 @@ fn describe(comparison: &Comparison, contrast: &Contrast) -> Vec<String> {
         Verdict::Inconclusive => "inconclusive; only more tasks can settle that".to_owned(),
         verdict => format!("{verdict} ({})", range(contrast.general_interval)),
     };
-    vec![
-        format!("{claim} (95%: {}; {rule}).{price}{reach}", range(contrast.interval)),
-        format!("  On other tasks like these: {general}."),
-    ]
+    Finding {
+        verdict: contrast.verdict,
+        claim,
+        basis: Some(format!("95%: {}; {rule}", range(contrast.interval))),
+        advice: price + &reach,
+        general: Some(format!("On other tasks like these: {general}.")),
+    }
 }

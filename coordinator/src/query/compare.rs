@@ -35,40 +35,56 @@ pub fn compare(
     baseline: Option<&str>,
     margin: f64,
 ) -> Result<Result<Comparison, NotComparable>> {
+    let rows = comparable_rows(store, selection)?;
+    let mut pool = pool(&rows, &selection.batches);
+    compare_pool(store, &rows, &mut pool, selection, baseline, margin)
+}
+
+pub(super) fn comparable_rows(store: &Store, selection: &Selection) -> Result<Vec<Row>> {
     let mut rows = store.rows(selection)?;
+    if selection.batches.is_empty() {
+        split_by_commit_across_experiments(&mut rows);
+    }
+    Ok(rows)
+}
+
+pub(super) fn compare_pool(
+    store: &Store,
+    rows: &[Row],
+    pool: &mut Pool,
+    selection: &Selection,
+    baseline: Option<&str>,
+    margin: f64,
+) -> Result<Result<Comparison, NotComparable>> {
     if let Some(id) =
         selection.batches.iter().find(|&id| !rows.iter().any(|row| row.batch.as_ref() == Some(id)))
     {
         return Ok(Err(NotComparable::EmptyBatch(id.clone())));
     }
-    if selection.batches.is_empty() {
-        split_by_commit_across_experiments(&mut rows);
-    }
-    let mut pool = pool(&rows, &selection.batches);
     if pool.arms.is_empty() {
         return Ok(Err(NotComparable::NoResults));
     }
-    let labels = labels(&pool);
+    let labels = labels(pool);
     let named =
         pool.arms.iter().zip(&labels).map(|(arm, label)| (arm.name, label.as_str(), arm.batch));
     let baseline = match baseline.map(|name| ArmName::find(name, named)).transpose() {
         Ok(index) => index.unwrap_or(0),
         Err(refusal) => return Ok(Err(NotComparable::Baseline(refusal))),
     };
-    let batches = batches(store, &rows)?;
+    let batches = batches(store, rows)?;
     let level = Level { margin, arms: pool.arms.len() };
     let mut notes = std::mem::take(&mut pool.notes);
-    notes.extend(caveats(&pool, &labels, &batches));
+    notes.extend(caveats(pool, &labels, &batches));
     let candidates = (0..pool.arms.len()).filter(|&arm| arm != baseline);
     let comparisons = candidates
-        .map(|arm| contrast(&pool, &labels, (baseline, arm), &batches, level, &mut notes))
+        .map(|arm| contrast(pool, &labels, (baseline, arm), &batches, level, &mut notes))
         .collect();
     let tallies: Vec<Vec<_>> =
         pool.arms.iter().map(|arm| arm.cells.iter().map(|cell| tally(cell)).collect()).collect();
     Ok(Ok(Comparison {
         arms: pool.arms.iter().zip(labels).map(|(arm, label)| summarize(arm, label)).collect(),
         comparisons,
-        tasks: task_rows(store, &pool)?,
+        tasks: task_rows(store, pool)?,
         could_be_best: stats::could_be_best(&tallies, level),
         margin,
         notes,
@@ -94,7 +110,7 @@ fn labels(pool: &Pool) -> Vec<String> {
         Some(batch) => format!("{label} in {batch}"),
         None => label,
     };
-    labels.into_iter().zip(&pool.arms).map(with_batch).collect()
+    labels.into_iter().zip(pool.arms).map(with_batch).collect()
 }
 
 fn batches<'a>(store: &Store, rows: &'a [Row]) -> Result<Batches<'a>> {

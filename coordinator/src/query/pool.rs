@@ -51,7 +51,7 @@ fn cells(rows: &[Row], by_batch: bool) -> Cells<'_> {
 }
 
 /// Results with no fingerprint pool with each other, if they are of one commit.
-fn pools_with(newest: &Row, row: &Row) -> bool {
+pub fn pools_with(newest: &Row, row: &Row) -> bool {
     let (a, b) = (newest.commit.as_str(), row.commit.as_str());
     row.fingerprint == newest.fingerprint && (a.starts_with(b) || b.starts_with(a))
 }

@@ -140,6 +140,25 @@ impl ClientService for Services {
         }))
     }
 
+    async fn list_experiments(
+        &self,
+        request: Request<ListExperimentsRequest>,
+    ) -> Answer<ListExperimentsResponse> {
+        let project = only(Role::Client, request)?.project.as_deref().map(parse).transpose()?;
+        let experiments = self.query(|store| store.experiments(project)).await?;
+        Ok(Response::new(ListExperimentsResponse {
+            experiments_json: experiments.iter().map(to_json).collect(),
+        }))
+    }
+
+    async fn find_runs(&self, request: Request<FindRunsRequest>) -> Answer<FindRunsResponse> {
+        let request = only(Role::Client, request)?;
+        let (selection, search) =
+            (wire::selection(request.selection)?, from_json(&request.search_json)?);
+        let page = self.query(move |store| Ok(query::find_runs(&store.rows(&selection)?, &search)));
+        Ok(Response::new(FindRunsResponse { page_json: to_json(&page.await?) }))
+    }
+
     type ListResultsStream = Replies<ListResultsResponse>;
 
     async fn list_results(
@@ -193,16 +212,31 @@ impl ClientService for Services {
     }
 
     async fn compare(&self, request: Request<CompareRequest>) -> Answer<CompareResponse> {
-        let CompareRequest { selection, baseline, margin } = only(Role::Client, request)?;
-        let selection = wire::selection(selection)?;
-        if !(0.0..1.0).contains(&margin) {
-            return Err(invalid("the margin is a fraction from 0 up to 1"));
-        }
+        let (selection, baseline, margin) = wire::comparison(only(Role::Client, request)?)?;
         let compared =
             self.query(move |store| query::compare(store, &selection, baseline.as_deref(), margin));
-        let comparison =
-            compared.await?.map_err(|refusal| Status::not_found(refusal.to_string()))?;
-        Ok(Response::new(CompareResponse { comparison_json: to_json(&comparison) }))
+        Ok(Response::new(CompareResponse { comparison_json: to_json(&compared.await??) }))
+    }
+
+    async fn survey(&self, request: Request<SurveyRequest>) -> Answer<SurveyResponse> {
+        let SurveyRequest { compare, runs_per_cell, most_runs } = only(Role::Client, request)?;
+        let (selection, baseline, margin) = wire::comparison(compare.unwrap_or_default())?;
+        let runs = query::RunsToName { per_cell: runs_per_cell as usize, most: most_runs as usize };
+        let surveyed = self
+            .query(move |store| query::survey(store, &selection, baseline.as_deref(), margin, runs));
+        Ok(Response::new(SurveyResponse { survey_json: to_json(&surveyed.await??) }))
+    }
+
+    async fn read_artifact(
+        &self,
+        request: Request<ReadArtifactRequest>,
+    ) -> Answer<ReadArtifactResponse> {
+        let ReadArtifactRequest { id, offset, length } = only(Role::Client, request)?;
+        let id = parse(&id)?;
+        let read = self.query(move |store| store.artifact_part(&id, offset, length.into())).await?;
+        let part = read.ok_or_else(|| Status::not_found("that file is not in this store"))?;
+        let (offset, size) = (part.offset, part.size);
+        Ok(Response::new(ReadArtifactResponse { part: part.bytes.into(), offset, size }))
     }
 
     async fn import(&self, request: Request<ImportRequest>) -> Answer<ImportResponse> {

@@ -19,6 +19,7 @@ use crate::{
     credentials::Tokens,
     driver::Driver,
     live_logs::LiveLogs,
+    query::NotComparable,
     schedule::{Order, Refusal, Report},
     store::{Selection, Store},
 };
@@ -93,6 +94,20 @@ pub fn selection(wire: Option<proto::Selection>) -> Result<Selection, Status> {
         task: wire.task.as_deref().map(parse).transpose()?,
         batches: parse_all(&wire.batches)?,
     })
+}
+
+/// The selection, the baseline and the margin.
+pub fn comparison(wire: proto::CompareRequest) -> Result<(Selection, Option<String>, f64), Status> {
+    if !(0.0..1.0).contains(&wire.margin) {
+        return Err(invalid("the margin is a fraction from 0 up to 1"));
+    }
+    Ok((selection(wire.selection)?, wire.baseline, wire.margin))
+}
+
+impl From<NotComparable> for Status {
+    fn from(refusal: NotComparable) -> Self {
+        Self::not_found(refusal.to_string())
+    }
 }
 
 const REASON_BYTES: usize = 1000;

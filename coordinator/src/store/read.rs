@@ -1,11 +1,13 @@
 //! Reads records back. Any thread may do so while the one writer commits.
 
-use std::ops::Range;
+use std::{fs::File, ops::Range, os::unix::fs::FileExt, str::FromStr};
 
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use thunderjar_common::{
-    ids::{BatchId, ExperimentId, ProjectId, ResultId, TaskId},
+    comparison::StoredExperiment,
+    durable::if_found,
+    ids::{BatchId, BlobId, ExperimentId, InvalidText, ProjectId, ResultId, TaskId},
     plan::Plan,
     result::RunResult,
 };
@@ -24,6 +26,15 @@ pub struct Selection {
     pub experiment: Option<ExperimentId>,
     pub task: Option<TaskId>,
     pub batches: Vec<BatchId>,
+}
+
+const ARTIFACT_PART_BYTES: u64 = 1 << 20;
+
+pub struct ArtifactPart {
+    pub bytes: Vec<u8>,
+    pub offset: u64,
+    /// Of the whole artifact.
+    pub size: u64,
 }
 
 impl Store {
@@ -125,18 +136,31 @@ impl Store {
         Ok(projects.iter().map(prefix).collect())
     }
 
-    /// Seeks from each project's results to the next one's.
     fn projects(&self) -> Result<Vec<ProjectId>> {
-        let table = Table::Results.key([]);
-        let (mut projects, mut from) = (Vec::new(), table.clone());
-        while let Some((key, _)) =
-            self.index.get_gt(&from)?.filter(|(key, _)| key.starts_with(&table))
-        {
-            let name = key[table.len()..].split(|&byte| byte == 0).next().unwrap_or_default();
-            from = [&table, name, &[1]].concat();
-            projects.push(str::from_utf8(name)?.parse()?);
+        self.names_under(&Table::Results.key([]))
+    }
+
+    pub fn experiments(&self, project: Option<ProjectId>) -> Result<Vec<StoredExperiment>> {
+        let mut experiments = Vec::new();
+        for project in project.map_or_else(|| self.projects(), |one| Ok(vec![one]))? {
+            for id in self.names_under(&Table::Results.key([project.as_str()]))? {
+                experiments.push(StoredExperiment { project: project.clone(), id });
+            }
         }
-        Ok(projects)
+        Ok(experiments)
+    }
+
+    /// The distinct key parts that follow `prefix`. It seeks from each one's keys to the next one's.
+    fn names_under<Name: FromStr<Err = InvalidText>>(&self, prefix: &[u8]) -> Result<Vec<Name>> {
+        let (mut names, mut from) = (Vec::new(), prefix.to_vec());
+        while let Some((key, _)) =
+            self.index.get_gt(&from)?.filter(|(key, _)| key.starts_with(prefix))
+        {
+            let name = key[prefix.len()..].split(|&byte| byte == 0).next().unwrap_or_default();
+            from = [prefix, name, &[1]].concat();
+            names.push(str::from_utf8(name)?.parse()?);
+        }
+        Ok(names)
     }
 
     fn row_at(&self, key: &[u8]) -> Result<Row> {
@@ -159,6 +183,21 @@ impl Store {
         }
         let prefix = [Table::ResultKeys.key([]).as_slice(), prefix.as_str().as_bytes()].concat();
         self.index.scan_prefix(prefix).values().take(2).map(|key| self.row_at(&key?)).collect()
+    }
+
+    /// Without an offset, the artifact's end.
+    pub fn artifact_part(
+        &self,
+        id: &BlobId,
+        offset: Option<u64>,
+        length: u64,
+    ) -> Result<Option<ArtifactPart>> {
+        let Some(file) = if_found(File::open(self.artifacts.path(id)))? else { return Ok(None) };
+        let (size, length) = (file.metadata()?.len(), length.min(ARTIFACT_PART_BYTES));
+        let offset = offset.unwrap_or(size.saturating_sub(length)).min(size);
+        let mut bytes = vec![0; length.min(size - offset) as usize];
+        file.read_exact_at(&mut bytes, offset)?;
+        Ok(Some(ArtifactPart { bytes, offset, size }))
     }
 
     pub fn result_json(&self, row: &Row) -> Result<Vec<u8>> {

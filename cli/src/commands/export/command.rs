@@ -1,0 +1,114 @@
+//! The options of `export`, and where it writes.
+
+use std::{
+    io::{BufWriter, Write},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+use thunderjar_common::durable;
+
+use super::{jsonl, junit, markdown, scoreboard, source::Source, swebench};
+use crate::{
+    client::Client,
+    commands::options::{Filter, parse_margin, stdout},
+    web::{Include, Scope, Yardstick},
+};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Kind {
+    /// A scoreboard with one run a row, for a spreadsheet
+    Csv,
+    /// One whole result a line, which `import` reads
+    Jsonl,
+    /// One test case a run, for a CI server
+    Junit,
+    /// The verdicts and figures, for a pull request
+    Markdown,
+    /// Patches as SWE-bench predictions, one a line
+    Swebench,
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// What to write
+    #[arg(long, value_enum, default_value = "jsonl")]
+    format: Kind,
+    /// Write here in place of standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// What to add to html or jsonl; both can hold your source code
+    #[arg(long, value_enum, value_name = "PARTS", value_delimiter = ',')]
+    include: Vec<Include>,
+    #[command(flatten)]
+    filter: Filter,
+    /// Only this arm's runs, by its label or a part of it; not for html or markdown
+    #[arg(long, value_name = "ARM")]
+    arm: Option<String>,
+    /// Only this trial of each task and arm; not for html or markdown
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    trial: Option<u32>,
+    /// For html and markdown: the arm to set the others against [default: the first]
+    #[arg(long, value_name = "ARM")]
+    baseline: Option<String>,
+    /// For html and markdown: the points within which arms are equivalent [default: 10]
+    #[arg(long, value_name = "POINTS", value_parser = parse_margin)]
+    margin: Option<f64>,
+}
+
+impl Export {
+    /// `many_projects` is true of a fleet's coordinator.
+    pub async fn run(self, client: &Client, many_projects: bool) -> Result<()> {
+        self.refuse_idle_options()?;
+        let Some(path) = &self.output else {
+            return self.write(client, many_projects, &mut stdout()).await;
+        };
+        let cannot_write = || format!("cannot write {}", path.display());
+        // A device or a pipe must be written to, not replaced.
+        if path.metadata().is_ok_and(|existing| !existing.is_file()) || path.is_symlink() {
+            let file = std::fs::File::create(path).with_context(cannot_write)?;
+            return self.write(client, many_projects, &mut BufWriter::new(file)).await;
+        }
+        // An export that fails leaves an earlier one as it was.
+        let mut file = durable::temporary_beside(path).with_context(cannot_write)?;
+        self.write(client, many_projects, &mut BufWriter::new(&mut file)).await?;
+        durable::persist(file, path).with_context(cannot_write)
+    }
+
+    fn refuse_idle_options(&self) -> Result<()> {
+        let can_include = match self.format {
+            Kind::Jsonl => true,
+            Kind::Swebench => !self.include.contains(&Include::Transcripts),
+            Kind::Csv | Kind::Junit | Kind::Markdown => self.include.is_empty(),
+        };
+        ensure!(can_include, "this format has no place for that --include; use html or jsonl");
+        if matches!(self.format, Kind::Markdown) {
+            ensure!(
+                self.arm.is_none() && self.trial.is_none(),
+                "this format compares all arms and trials; leave out --arm and --trial"
+            );
+        } else {
+            ensure!(
+                self.baseline.is_none() && self.margin.is_none(),
+                "this format has no verdicts; leave out --baseline and --margin, or use html or markdown"
+            );
+        }
+        Ok(())
+    }
+
+    async fn write(&self, client: &Client, many_projects: bool, out: &mut impl Write) -> Result<()> {
+        let selection = self.filter.selection();
+        let source = Source::open(client, &selection, self.arm.as_deref(), self.trial);
+        let scopes = Scope::all_in(client, &selection, many_projects);
+        let yardstick = Yardstick::new(self.baseline.clone(), self.margin);
+        match self.format {
+            Kind::Csv => scoreboard::write(source.await?, out).await?,
+            Kind::Jsonl => jsonl::write(source.await?, &self.include, out).await?,
+            Kind::Junit => junit::write(source.await?, selection.batches.len() == 1, out).await?,
+            Kind::Swebench => swebench::write(source.await?, out).await?,
+            Kind::Markdown => markdown::write(client, &scopes.await?, &yardstick, out).await?,
+        }
+        Ok(out.flush()?)
+    }
+}

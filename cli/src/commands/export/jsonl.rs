@@ -1,0 +1,51 @@
+//! JSON Lines: whole results.
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Map, Value};
+use thunderjar_common::result::RunResult;
+
+use super::source::Source;
+use crate::{
+    client::{Client, parse},
+    view::text::safe_json,
+    web::Include,
+};
+
+pub async fn write(mut source: Source<'_>, include: &[Include], out: &mut impl Write) -> Result<()> {
+    while let Some(json) = source.next_json().await? {
+        if include.is_empty() {
+            write_line(out, str::from_utf8(&json)?)?;
+        } else {
+            write_line(out, &with_artifacts(source.client, &json, include).await?)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn write_line(out: &mut impl Write, json: &str) -> Result<()> {
+    Ok(writeln!(out, "{}", safe_json(json))?)
+}
+
+async fn with_artifacts(client: &Client, json: &[u8], include: &[Include]) -> Result<String> {
+    let (result, mut fields): (RunResult, Map<String, Value>) = (parse(json)?, parse(json)?);
+    if include.contains(&Include::Patches) {
+        let patch = client.whole_artifact(result.artifacts.patch.as_ref()).await?;
+        let (text, bytes) = match patch.map(String::from_utf8).transpose() {
+            Ok(text) => (text, None),
+            Err(not_text) => (None, Some(BASE64_STANDARD.encode(not_text.as_bytes()))),
+        };
+        fields.insert("patch".into(), text.into());
+        fields.extend(bytes.map(|bytes| ("patchBase64".into(), bytes.into())));
+    }
+    if include.contains(&Include::Transcripts) {
+        let json = client.whole_artifact(result.artifacts.transcript.as_ref()).await?;
+        let transcript = json.map(|json| parse::<Value>(&json)).transpose().with_context(|| {
+            format!("the transcript of {} is not JSON; export without transcripts", result.id)
+        })?;
+        fields.insert("transcript".into(), transcript.into());
+    }
+    Ok(serde_json::to_string(&fields)?)
+}

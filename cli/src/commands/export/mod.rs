@@ -1,0 +1,11 @@
+//! `export`: one file for each format.
+
+mod command;
+mod jsonl;
+mod junit;
+mod markdown;
+mod scoreboard;
+mod source;
+mod swebench;
+
+pub use command::Export;

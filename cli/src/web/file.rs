@@ -1,0 +1,113 @@
+//! The dashboard's views as one HTML file, written a run at a time.
+
+use std::{collections::HashSet, io::Write};
+
+use anyhow::Result;
+use maud::{Markup, html};
+use thunderjar_common::{comparison::Survey, ids::ResultId, words::count};
+
+use super::{
+    Scope, Yardstick,
+    parts::{
+        grid::grid,
+        layout::file_frame,
+        links::{Links, run_anchor},
+        patch, run, summary, transcript,
+        widgets::{heading, when},
+    },
+};
+use crate::{
+    client::Client,
+    view::{progress::say, text::safe},
+};
+
+/// A browser is slow to open a file with more.
+const MOST_RUNS: u32 = 2000;
+const PATCH_ROWS: usize = 10_000;
+const TRANSCRIPT_STEPS: usize = 2000;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Include {
+    Patches,
+    Transcripts,
+}
+
+pub async fn write_file(
+    client: &Client,
+    scopes: &[Scope],
+    yardstick: &Yardstick,
+    include: &[Include],
+    out: &mut impl Write,
+) -> Result<()> {
+    let title = if let [only] = scopes { only.title() } else { count(scopes.len(), "experiment") };
+    // Nothing is written before the first answer, so a refusal leaves no half of a page.
+    let (start, end) = file_frame(&title);
+    let mut start = Some(start);
+    for (scope, number) in scopes.iter().zip(1..) {
+        let client = scope.client(client);
+        let most = (MOST_RUNS / scopes.len() as u32).max(1);
+        let survey = client.survey(&scope.selection, yardstick, most, most).await?;
+        let mut write = |markup: Markup| out.write_all(safe(&markup.0).as_bytes());
+        start.take().map(&mut write).transpose()?;
+        write(report(scope, &survey, number))?;
+        let mut written = HashSet::new();
+        for (id, _) in survey.runs.values().flatten().flatten().filter(|run| written.insert(&run.0)) {
+            write(run_view(&client, id, include, number).await?)?;
+        }
+    }
+    Ok(writeln!(out, "{}", end.0)?)
+}
+
+fn report(scope: &Scope, survey: &Survey, number: usize) -> Markup {
+    let comparison = &survey.comparison;
+    let pooled: u32 = comparison.arms.iter().map(|arm| arm.graded + arm.errors).sum();
+    let named: usize = survey.runs.values().flatten().map(Vec::len).sum();
+    let shortfall = (named < pooled as usize).then(|| {
+        format!("The figures of {} count all {pooled} runs, but only the newest {named} can be opened in this file.", scope.title())
+    });
+    shortfall.iter().for_each(|shortfall| say(safe(shortfall)));
+    let about = html! { (summary::extent(comparison)) " · exported " (when(std::time::SystemTime::now())) };
+    html! {
+        article.report id={ "report-" (number) } {
+            (heading("Report", &scope.title(), about, html! {}))
+            (summary::summary(survey, Links::File, html! {}))
+            (grid(survey, comparison.tasks.iter(), Links::File, html! {}))
+            @if let Some(shortfall) = shortfall { p.muted { (shortfall) } }
+        }
+    }
+}
+
+async fn run_view(
+    client: &Client,
+    id: &ResultId,
+    include: &[Include],
+    report: usize,
+) -> Result<Markup> {
+    let result = client.result(id).await?;
+    let mut parts = Vec::new();
+    if include.contains(&Include::Patches) {
+        let diff = patch::read(client, &result, 0..PATCH_ROWS, "").await?;
+        let is_cut = diff.as_ref().is_some_and(|diff| diff.rows > PATCH_ROWS);
+        parts.push(html! {
+            h2 { "Patch" }
+            (patch::patch(diff.as_ref(), &result))
+            @if is_cut { p.note { "The patch goes on. " code { "thunderjar show " (id) " --patch" } " prints all of it." } }
+        });
+    }
+    if include.contains(&Include::Transcripts) {
+        let stored = transcript::read(client, &result).await?;
+        parts.push(html! {
+            h2 { "Transcript" }
+            (transcript::transcript(&stored, 0..TRANSCRIPT_STEPS))
+            @if stored.steps() > TRANSCRIPT_STEPS { p.note { "The transcript goes on. " code { "thunderjar show " (id) " --transcript" } " prints all of it." } }
+        });
+    }
+    let back = html! { a.button href={ "#report-" (report) } data-key="u" { "← Back to the report" } };
+    Ok(html! {
+        article.run-view id=(run_anchor(id)) {
+            (run::header(&result, back))
+            (run::measurements(&result))
+            @for part in parts { (part) }
+        }
+    })
+}
