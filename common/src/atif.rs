@@ -48,6 +48,13 @@ pub struct Step {
     pub observation: Observation,
 }
 
+impl Step {
+    pub fn results_of(&self, call: &ToolCall) -> impl Iterator<Item = &ToolResult> {
+        let results = self.observation.results.iter();
+        results.filter(|result| result.source_call_id.as_ref() == Some(&call.tool_call_id))
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ToolCall {
     pub tool_call_id: String,

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     fingerprint::Fingerprint,
-    ids::{BatchId, CommitId, ExperimentId, HarnessId, ModelId, ProjectId, PromptId, ResultId, TaskId},
+    ids::{
+        BatchId, CommitId, ExperimentId, HarnessId, ModelId, ProjectId, PromptId, ResultId, TaskId,
+    },
     measurement::Definition,
     plan::Arm,
     result::{BriefResult, Outcome, RunResult, RunVariables},

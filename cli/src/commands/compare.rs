@@ -1,13 +1,8 @@
 //! `compare`, and the gates that `run` and `submit` share with it.
 
-use std::collections::BTreeSet;
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{ArgGroup, Args};
-use thunderjar_common::{
-    comparison::{Comparison, Verdict},
-    words::some_of,
-};
+use thunderjar_common::comparison::{Comparison, Verdict};
 
 use super::options::{Filter, Format, parse_margin, parse_rate};
 use crate::{
@@ -19,6 +14,7 @@ use crate::{
         text::{percent, safe},
         verdict::points,
     },
+    web::Scope,
 };
 
 /// How to judge a comparison.
@@ -103,15 +99,8 @@ impl Compare {
     /// `many_projects` is true of a fleet's coordinator.
     pub async fn run(self, client: &Client, many_projects: bool) -> Result<Exit> {
         let selection = self.filter.selection();
-        if many_projects && client.project.is_none() && selection.batches.is_empty() {
-            let projects: BTreeSet<_> =
-                client.batches().await?.into_iter().map(|batch| batch.summary.project).collect();
-            ensure!(
-                projects.len() <= 1,
-                "this coordinator has several projects; choose one with --project: {}",
-                some_of(projects, 20)
-            );
-        }
+        let scope = Scope { project: None, selection: selection.clone() };
+        scope.refuse_mixed_projects(client, many_projects).await?;
         let comparison = self.judge.compare(client, &selection).await?;
         self.format.print(&comparison, |out| write_comparison(out, &comparison))?;
         Ok(self.judge.gates(&comparison))

@@ -5,7 +5,7 @@ use clap::Subcommand;
 use thunderjar_common::ids::BatchId;
 
 use super::{compare::Compare, export::Export, import::Import, list::List, show::Show};
-use crate::{checkout::user_name, client::Client, exit::Exit, view::progress::say};
+use crate::{checkout::user_name, client::Client, exit::Exit, view::progress::say, web::View};
 
 #[derive(Subcommand)]
 pub enum Query {
@@ -18,6 +18,9 @@ pub enum Query {
     /// Show one run's report, patch, log or transcript
     #[command(after_help = "Example: thunderjar show 3f9a --patch | git apply")]
     Show(Show),
+    /// Serve a dashboard of batches, verdicts and runs on this machine
+    #[command(after_help = "Example: thunderjar view --port 8080")]
+    View(View),
     /// Write results out for other tools
     #[command(after_help = "Example: thunderjar export --format csv --output scoreboard.csv")]
     Export(Export),
@@ -51,6 +54,7 @@ impl Query {
             Self::Compare(compare) => return compare.run(&connect.await?, in_fleet).await,
             Self::List(list) => list.run(connect).await?,
             Self::Show(show) => show.run(&connect.await?).await?,
+            Self::View(view) => view.run(connect.await?, in_fleet).await?,
             Self::Export(export) => export.run(&connect.await?, in_fleet).await?,
             Self::Import(import) => import.run(&connect.await?).await?,
             Self::Cancel { batch, force } => {

@@ -47,7 +47,12 @@ impl Machine {
         Self { slots: NonZeroU32::MIN, sandbox }
     }
 
-    pub(super) fn options(&self, checkout: &Checkout, batch: &BatchId, runs: u32) -> Result<Options> {
+    pub(super) fn options(
+        &self,
+        checkout: &Checkout,
+        batch: &BatchId,
+        runs: u32,
+    ) -> Result<Options> {
         Ok(Options {
             role: Role::Local(vec![batch.clone()]),
             name: host_name()?,
@@ -76,7 +81,11 @@ fn require_programs(plans: &[Plan], sandbox: &Sandbox) -> Result<()> {
     let arms = plans.iter().filter(|plan| plan.size() > 0).flat_map(|plan| &plan.arms);
     for (id, harness) in arms.filter_map(|arm| Some((&arm.harness, arm.agent.harness()?))) {
         if let Some((program, preset)) = harness.program.as_ref().zip(Preset::of(harness)) {
-            ensure!(sandbox.find_program(program).is_some(), "harness {id}: {}", preset.missing(program));
+            ensure!(
+                sandbox.find_program(program).is_some(),
+                "harness {id}: {}",
+                preset.missing(program)
+            );
         }
     }
     Ok(())

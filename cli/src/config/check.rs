@@ -71,7 +71,8 @@ impl Loaded {
             )?;
         }
         for (model, price) in &config.prices {
-            let parts = [Some(price.input), Some(price.output), price.cache_read, price.cache_write];
+            let parts =
+                [Some(price.input), Some(price.output), price.cache_read, price.cache_write];
             let at = self.at.key("prices").key(model);
             parts.into_iter().try_for_each(|part| check_dollars(part, at.clone()))?;
         }

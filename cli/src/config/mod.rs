@@ -17,3 +17,4 @@ pub use model::{ArmConfig, Experiment, Prompt, Task};
 pub use problem::{KeyPath, suggestion};
 pub use script::evaluate_if_asked;
 pub use task_folders::{SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE};
+pub use transpile::transpile;

@@ -13,8 +13,8 @@ use thunderjar_common::{
 use thunderjar_worker::harness::Preset;
 
 use super::{
-    prompt_doubts::doubts_about_prompts,
-    Assets, Choice, history::check_history, prompts::Prompts, select::Selected, tasks::freeze_task,
+    Assets, Choice, history::check_history, prompt_doubts::doubts_about_prompts, prompts::Prompts,
+    select::Selected, tasks::freeze_task,
 };
 use crate::{
     checkout::{Checkout, user_name},

@@ -1,6 +1,9 @@
 //! Spots prompts that cannot make the difference that an experiment is paying to measure.
 
-use std::{collections::{BTreeMap, HashMap}, path::{Path, PathBuf}};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 use git2::{Oid, Repository};
@@ -34,7 +37,10 @@ pub fn doubts_about_prompts(
     let mut by_harness = IndexMap::<_, Prompts>::new();
     for arm in &plan.arms {
         if let Some(harness) = arm.agent.harness() {
-            by_harness.entry(&arm.harness).or_default().insert(&arm.prompt, (&arm.install, harness));
+            by_harness
+                .entry(&arm.harness)
+                .or_default()
+                .insert(&arm.prompt, (&arm.install, harness));
         }
     }
     let mut all = IndexSet::new();
@@ -88,7 +94,8 @@ fn doubts_at(
 
 fn reads_any_change(preset: &Preset, command: &str, effect: &Effect) -> Result<bool> {
     let instructions = &preset.instructions;
-    let fallback = instructions.fallback.filter(|_| effect.read(Path::new(instructions.file)).is_none());
+    let fallback =
+        instructions.fallback.filter(|_| effect.read(Path::new(instructions.file)).is_none());
     let globs = instructions.reads.iter().chain(&fallback);
     let globs = globs.map(|glob| PathGlob::try_from(glob.to_string()).map_err(anyhow::Error::msg));
     let read = PathGlob::set(&globs.collect::<Result<Vec<_>>>()?)?;
@@ -98,6 +105,7 @@ fn reads_any_change(preset: &Preset, command: &str, effect: &Effect) -> Result<b
     // The command, or a file that it does read, may point to another.
     let pointers = effect.files().into_iter().filter(|path| read.is_match(path));
     let texts = pointers.filter_map(|path| String::from_utf8(effect.read(&path)?).ok());
-    let names: Vec<_> = effect.changes.keys().filter_map(|path| path.file_name()?.to_str()).collect();
+    let names: Vec<_> =
+        effect.changes.keys().filter_map(|path| path.file_name()?.to_str()).collect();
     Ok(texts.chain([command.to_owned()]).any(|text| names.iter().any(|name| text.contains(name))))
 }

@@ -126,8 +126,9 @@ impl<'a> Effect<'a> {
         let is_plain_flag = |word: &&str| ["-r", "-R", "-f", "-rf", "-p", "-a"].contains(word);
         let words: Vec<_> =
             words.iter().map(String::as_str).filter(|word| !is_plain_flag(word)).collect();
-        let is_unknown =
-            |word: &&str| word.starts_with('-') || word.contains(['>', '&']) && !matches!(*word, ">" | ">>");
+        let is_unknown = |word: &&str| {
+            word.starts_with('-') || word.contains(['>', '&']) && !matches!(*word, ">" | ">>")
+        };
         if words.iter().any(is_unknown) {
             return None;
         }

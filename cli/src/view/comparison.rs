@@ -141,9 +141,8 @@ pub fn totals(arms: &[ArmSummary]) -> Vec<(String, Vec<String>)> {
     };
     add("Passed", &|arm| Some(format!("{}/{}", arm.passed, arm.graded)));
     add("Pass rate (95%)", &|arm| {
-        arm.pass_rate.map(|rate| {
-            format!("{} ({})", style(percent(rate)).bold(), span(arm.interval))
-        })
+        arm.pass_rate
+            .map(|rate| format!("{} ({})", style(percent(rate)).bold(), span(arm.interval)))
     });
     let most_trials = ["5", "4", "3", "2"]
         .into_iter()

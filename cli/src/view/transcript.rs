@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use console::style;
 use serde_json::Value;
 use thunderjar_common::{
-    atif::{Source, Step, Trajectory},
+    atif::{Source, Step, ToolCall, Trajectory},
     words::count,
 };
 
@@ -22,26 +22,30 @@ pub fn write_transcript(out: &mut impl Write, transcript: &Trajectory) -> io::Re
     transcript.steps.iter().try_for_each(|step| write_step(out, step))
 }
 
-fn write_step(out: &mut impl Write, step: &Step) -> io::Result<()> {
-    let speaker = match step.source {
+pub fn speaker(source: Source) -> &'static str {
+    match source {
         Source::User => "task",
         Source::Agent => "agent",
         Source::System => "harness",
-    };
-    writeln!(out, "\n{}", style(format!("{}. {speaker}", step.step_id)).bold())?;
+    }
+}
+
+/// Each as `name: value`. They are not yet safe.
+pub fn arguments(call: &ToolCall) -> impl Iterator<Item = String> {
+    call.arguments.iter().map(|(name, value)| match value {
+        Value::String(text) => format!("{name}: {text}"),
+        other => format!("{name}: {other}"),
+    })
+}
+
+fn write_step(out: &mut impl Write, step: &Step) -> io::Result<()> {
+    writeln!(out, "\n{}", style(format!("{}. {}", step.step_id, speaker(step.source))).bold())?;
     write_block(out, "   ~ ", &step.reasoning_content, LINES_SHOWN)?;
     write_block(out, "   ", &step.message, usize::MAX)?;
     for call in &step.tool_calls {
         writeln!(out, "   {} {}", style("→").cyan(), one_line(&call.function_name, 200))?;
-        for (name, value) in &call.arguments {
-            let text = match value {
-                Value::String(text) => format!("{name}: {text}"),
-                other => format!("{name}: {other}"),
-            };
-            write_block(out, "     ", &text, LINES_SHOWN)?;
-        }
-        let results = step.observation.results.iter();
-        for result in results.filter(|it| it.source_call_id.as_ref() == Some(&call.tool_call_id)) {
+        arguments(call).try_for_each(|text| write_block(out, "     ", &text, LINES_SHOWN))?;
+        for result in step.results_of(call) {
             write_block(out, "     │ ", &result.content, LINES_SHOWN)?;
         }
     }

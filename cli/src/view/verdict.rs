@@ -12,6 +12,15 @@ pub fn points(fraction: f64) -> String {
     count((fraction.abs() * 100.0).round() as u64, "point")
 }
 
+pub fn sign(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Better => "▲",
+        Verdict::Worse => "▼",
+        Verdict::Equivalent => "≈",
+        Verdict::Inconclusive => "?",
+    }
+}
+
 fn range([low, high]: [f64; 2]) -> String {
     format!("{:+.0} to {:+.0}", low * 100.0, high * 100.0)
 }

@@ -60,10 +60,11 @@ impl View {
 
     async fn listen(&self) -> Result<TcpListener> {
         let ports = self.port.map_or(vec![USUAL_PORT, 0], |port| vec![port]);
-        let addresses: Vec<_> = ports.iter().map(|&port| (Ipv4Addr::LOCALHOST, port).into()).collect();
-        TcpListener::bind::<&[std::net::SocketAddr]>(&addresses)
-            .await
-            .with_context(|| format!("cannot listen on port {}; choose another with --port", ports[0]))
+        let addresses: Vec<_> =
+            ports.iter().map(|&port| (Ipv4Addr::LOCALHOST, port).into()).collect();
+        TcpListener::bind::<&[std::net::SocketAddr]>(&addresses).await.with_context(|| {
+            format!("cannot listen on port {}; choose another with --port", ports[0])
+        })
     }
 }
 
@@ -75,7 +76,10 @@ fn routes(dashboard: Dashboard) -> Router {
         .route(address::RUN, get(pages::run))
         .route(address::DOWNLOAD, get(pages::download))
         .route(STYLE_PATH, get(([(CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)))
-        .route(SCRIPT_PATH, get(([(CONTENT_TYPE, "text/javascript; charset=utf-8")], SCRIPT)))
+        .route(
+            SCRIPT_PATH,
+            get(([(CONTENT_TYPE, "text/javascript; charset=utf-8")], SCRIPT.as_str())),
+        )
         .fallback(async || Failure::new(StatusCode::NOT_FOUND, "the dashboard has no such page"))
         .with_state(Arc::new(dashboard))
 }

@@ -136,7 +136,8 @@ impl Reader {
 
 /// From `a/OLD b/NEW`. A name may hold ` b/` itself, so two equal halves come first.
 fn new_path(names: &str) -> String {
-    if let Some((_, quoted)) = names.strip_suffix('"').and_then(|names| names.rsplit_once(" \"b/")) {
+    if let Some((_, quoted)) = names.strip_suffix('"').and_then(|names| names.rsplit_once(" \"b/"))
+    {
         return unquote(quoted);
     }
     let halves = names.split_at_checked(names.len() / 2);
@@ -196,7 +197,9 @@ mod tests {
     #[test]
     fn content_that_looks_like_a_header_is_content_however_it_arrives() {
         for chunk in [1, 7, 1000] {
-            let [edited, renamed] = &read(0..100, "", chunk).files[..] else { panic!("not 2 files") };
+            let [edited, renamed] = &read(0..100, "", chunk).files[..] else {
+                panic!("not 2 files")
+            };
             assert_eq!((&*edited.path, edited.added, edited.removed), ("x b/y", 1, 1));
             let lines = edited.lines[1..4].iter().map(|line| (line.old, line.new, &*line.text));
             assert!(lines.eq([

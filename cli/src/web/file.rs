@@ -51,7 +51,8 @@ pub async fn write_file(
         start.take().map(&mut write).transpose()?;
         write(report(scope, &survey, number))?;
         let mut written = HashSet::new();
-        for (id, _) in survey.runs.values().flatten().flatten().filter(|run| written.insert(&run.0)) {
+        for (id, _) in survey.runs.values().flatten().flatten().filter(|run| written.insert(&run.0))
+        {
             write(run_view(&client, id, include, number).await?)?;
         }
     }
@@ -66,7 +67,8 @@ fn report(scope: &Scope, survey: &Survey, number: usize) -> Markup {
         format!("The figures of {} count all {pooled} runs, but only the newest {named} can be opened in this file.", scope.title())
     });
     shortfall.iter().for_each(|shortfall| say(safe(shortfall)));
-    let about = html! { (summary::extent(comparison)) " · exported " (when(std::time::SystemTime::now())) };
+    let about =
+        html! { (summary::extent(comparison)) " · exported " (when(std::time::SystemTime::now())) };
     html! {
         article.report id={ "report-" (number) } {
             (heading("Report", &scope.title(), about, html! {}))
@@ -95,14 +97,14 @@ async fn run_view(
         });
     }
     if include.contains(&Include::Transcripts) {
-        let stored = transcript::read(client, &result).await?;
+        let steps = transcript::read(client, &result).await?;
         parts.push(html! {
             h2 { "Transcript" }
-            (transcript::transcript(&stored, 0..TRANSCRIPT_STEPS))
-            @if stored.steps() > TRANSCRIPT_STEPS { p.note { "The transcript goes on. " code { "thunderjar show " (id) " --transcript" } " prints all of it." } }
+            (transcript::transcript(steps.as_deref(), 0..TRANSCRIPT_STEPS))
+            @if steps.is_some_and(|steps| steps.len() > TRANSCRIPT_STEPS) { p.note { "The transcript goes on. " code { "thunderjar show " (id) " --transcript" } " prints all of it." } }
         });
     }
-    let back = html! { a.button href={ "#report-" (report) } data-key="u" { "← Back to the report" } };
+    let back = html! { a.button href={ "#report-" (report) }  { "← Back to the report" } };
     Ok(html! {
         article.run-view id=(run_anchor(id)) {
             (run::header(&result, back))

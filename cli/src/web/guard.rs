@@ -65,7 +65,8 @@ pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next
         (StatusCode::FORBIDDEN, "This dashboard answers only at 127.0.0.1 or localhost.\n")
             .into_response()
     } else if address.text(Key::TOKEN).is_some_and(|token| guard.is_token(token)) {
-        let cookie = format!("{}={}; Path=/; HttpOnly; SameSite=Lax", guard.cookie_name, guard.token);
+        let cookie =
+            format!("{}={}; Path=/; HttpOnly; SameSite=Lax", guard.cookie_name, guard.token);
         ([(header::SET_COOKIE, cookie)], next.run(request).await).into_response()
     } else if guard.has_cookie(request.headers()) {
         next.run(request).await

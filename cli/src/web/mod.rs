@@ -1,11 +1,16 @@
 //! The dashboard and the HTML export, which render the same views.
 
+mod address;
+mod command;
+mod diff;
+mod failure;
+mod file;
+mod guard;
+mod pages;
+mod parts;
+mod queries;
 mod scope;
 
+pub use command::View;
+pub use file::{Include, write_file};
 pub use scope::{Scope, Yardstick};
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Include {
-    Patches,
-    Transcripts,
-}

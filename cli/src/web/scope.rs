@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use thunderjar_common::{
     ids::{ExperimentId, ProjectId},
+    status::BatchSummary,
     words::some_of,
 };
 
@@ -72,6 +73,14 @@ impl Scope {
             );
         }
         Ok(())
+    }
+
+    /// Whether the batch may have runs in this scope.
+    pub fn holds(&self, batch: &BatchSummary) -> bool {
+        let Selection { experiment, batches, .. } = &self.selection;
+        self.project.as_ref().is_none_or(|project| *project == batch.project)
+            && experiment.as_ref().is_none_or(|id| *id == batch.experiment)
+            && (batches.is_empty() || batches.contains(&batch.id))
     }
 
     pub fn client(&self, client: &Client) -> Client {

@@ -3,6 +3,7 @@
 //! They use the sandbox that `THUNDERJAR_SANDBOX` names, or else the first that works.
 
 mod config;
+mod exports;
 mod faults;
 mod fleet;
 mod fleet_security;
@@ -11,6 +12,7 @@ mod measurements;
 mod patches;
 mod pooling;
 mod prompts;
+mod samples;
 mod sealed;
 mod snapshots;
 mod support;

@@ -110,7 +110,7 @@ fn labels(pool: &Pool) -> Vec<String> {
         Some(batch) => format!("{label} in {batch}"),
         None => label,
     };
-    labels.into_iter().zip(pool.arms).map(with_batch).collect()
+    labels.into_iter().zip(&pool.arms).map(with_batch).collect()
 }
 
 fn batches<'a>(store: &Store, rows: &'a [Row]) -> Result<Batches<'a>> {

@@ -222,8 +222,9 @@ impl ClientService for Services {
         let SurveyRequest { compare, runs_per_cell, most_runs } = only(Role::Client, request)?;
         let (selection, baseline, margin) = wire::comparison(compare.unwrap_or_default())?;
         let runs = query::RunsToName { per_cell: runs_per_cell as usize, most: most_runs as usize };
-        let surveyed = self
-            .query(move |store| query::survey(store, &selection, baseline.as_deref(), margin, runs));
+        let surveyed = self.query(move |store| {
+            query::survey(store, &selection, baseline.as_deref(), margin, runs)
+        });
         Ok(Response::new(SurveyResponse { survey_json: to_json(&surveyed.await??) }))
     }
 

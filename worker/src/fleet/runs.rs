@@ -96,7 +96,14 @@ impl Shared {
         let shared = self.clone();
         let executed = spawn_blocking(move || {
             let finished = work(&shared, &mut slot, &ticket);
-            tracing::debug!(attempt = %ticket.attempt, outcome = %finished.execution.outcome, "attempt ended");
+            match &finished.execution.error {
+                Some(error) => {
+                    tracing::info!(attempt = %ticket.attempt, kind = %error.kind, "attempt ended in error")
+                }
+                None => {
+                    tracing::debug!(attempt = %ticket.attempt, outcome = %finished.execution.outcome, "attempt ended")
+                }
+            }
             // The run is paid for, so it waits for room on the disk, however long that takes.
             while let Err(error) = shared.outbox.put(&ticket.attempt, &finished) {
                 tracing::error!("cannot write to the outbox; free some disk space: {error:#}");

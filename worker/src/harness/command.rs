@@ -76,8 +76,11 @@ impl Invocation {
     /// The model that it names, unless the shell has yet to fill that in.
     pub fn model(&self) -> Option<&str> {
         let mut arguments = self.arguments.iter().map(String::as_str);
-        let flag = arguments.find(|word| *word == "--model" || word.starts_with("--model=")
-            || *word == "-m" && self.preset.name != PresetName::Aider)?;
+        let flag = arguments.find(|word| {
+            *word == "--model"
+                || word.starts_with("--model=")
+                || *word == "-m" && self.preset.name != PresetName::Aider
+        })?;
         flag.strip_prefix("--model=").or(arguments.next()).filter(|model| !model.contains('$'))
     }
 

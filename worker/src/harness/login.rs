@@ -40,7 +40,9 @@ impl LoginFile {
     pub fn read(&self, home: &Path, model: &str) -> Option<Login> {
         let (variable, replaced) = self.moved_by;
         let source = match env::var_os(variable).filter(|folder| !folder.is_empty()) {
-            Some(folder) => Path::new(&folder).join(Path::new(self.path).strip_prefix(replaced).ok()?),
+            Some(folder) => {
+                Path::new(&folder).join(Path::new(self.path).strip_prefix(replaced).ok()?)
+            }
             None => home.join(self.path),
         };
         let content: Value = serde_json::from_slice(&fs::read(&source).ok()?).ok()?;

@@ -87,15 +87,9 @@ mod tests {
         let spelled = |model| {
             Preset::ALL.map(|preset| preset.spelling_of(model).unwrap_or("-".into())).join(" ")
         };
-        assert_eq!(
-            spelled("sonnet").replace(ALIASES[0].1, "S"),
-            "S anthropic/S anthropic/S S - -"
-        );
+        assert_eq!(spelled("sonnet").replace(ALIASES[0].1, "S"), "S anthropic/S anthropic/S S - -");
         assert_eq!(spelled("openai/o3"), "- openai/o3 openai/o3 o3 o3 -");
-        assert_eq!(
-            spelled("gemini-3").replace("gemini-3", "G"),
-            "- google/G gemini/G G - G"
-        );
+        assert_eq!(spelled("gemini-3").replace("gemini-3", "G"), "- google/G gemini/G G - G");
         assert_eq!(spelled("groq/x:free"), "- groq/x:free groq/x:free - - -");
     }
 

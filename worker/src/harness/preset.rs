@@ -1,9 +1,13 @@
 //! The one interface behind which every built-in harness stands.
 
-use thunderjar_common::{plan::{Harness, PresetName}, prices::Prices};
+use thunderjar_common::{
+    plan::{Harness, PresetName},
+    prices::Prices,
+};
 
 use super::{
-    Furnishing, credentials::Wanted, login::LoginFile, models::Model, output::Parser, presets, prices::price_of,
+    Furnishing, credentials::Wanted, login::LoginFile, models::Model, output::Parser, presets,
+    prices::price_of,
 };
 
 pub struct Preset {

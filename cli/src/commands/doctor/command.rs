@@ -43,7 +43,8 @@ impl Doctor {
     pub async fn run(self) -> Result<Exit> {
         let mut findings = Vec::new();
         let checkout = note(&mut findings, "git", Checkout::here(), describe_repository);
-        let sandbox = note(&mut findings, "sandbox", self.probe(checkout.as_ref()), describe_sandbox);
+        let sandbox =
+            note(&mut findings, "sandbox", self.probe(checkout.as_ref()), describe_sandbox);
         let loaded = match &checkout {
             Some(checkout) => note(&mut findings, "config", Loaded::from(checkout), |loaded| {
                 describe_config(checkout, loaded)
@@ -69,7 +70,8 @@ impl Doctor {
                 findings.push(Finding::new("harnesses", State::Problem, detail));
             }
         }
-        if let Some(checkout) = checkout.filter(|_| self.smoke && is_configured && !ready.is_empty())
+        if let Some(checkout) =
+            checkout.filter(|_| self.smoke && is_configured && !ready.is_empty())
         {
             let arms = ready.into_iter().map(Patient::into_arm).collect();
             match smoke_test(&checkout, loaded, arms, self.sandbox).await {
@@ -85,8 +87,9 @@ impl Doctor {
 
     fn probe(&self, checkout: Option<&Checkout>) -> Result<Sandbox> {
         let scratch = Checkout::cache_root()?;
-        std::fs::create_dir_all(&scratch)
-            .with_context(|| format!("cannot create {}; check its permissions", scratch.display()))?;
+        std::fs::create_dir_all(&scratch).with_context(|| {
+            format!("cannot create {}; check its permissions", scratch.display())
+        })?;
         let policy = checkout.map_or(Ok(Policy::default()), local_policy)?;
         Sandbox::probe(self.sandbox.into(), policy, &scratch)
     }

@@ -57,7 +57,9 @@ impl Patient {
 
     pub fn examine(&self, loaded: &Loaded, sandbox: &Sandbox) -> Finding {
         match self.describe(loaded, sandbox) {
-            Err(error) if !self.is_wanted => Finding::new(&self.id, State::Note, format!("{error:#}")),
+            Err(error) if !self.is_wanted => {
+                Finding::new(&self.id, State::Note, format!("{error:#}"))
+            }
             found => Finding::of(&self.id, found),
         }
     }

@@ -86,7 +86,8 @@ async fn collect(client: &Client, batch: &BatchId) -> Result<Vec<Finding>> {
         let message = message.context("the coordinator left early; try again")?;
         for json in &message.results_json {
             let result: RunResult = serde_json::from_slice(json)?;
-            findings.push(Finding::of(format!("smoke {}", result.variables.harness), judge(&result)));
+            findings
+                .push(Finding::of(format!("smoke {}", result.variables.harness), judge(&result)));
         }
         let status: BatchStatus = serde_json::from_slice(&message.status_json)?;
         if status.stuck {

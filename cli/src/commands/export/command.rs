@@ -13,7 +13,7 @@ use super::{jsonl, junit, markdown, scoreboard, source::Source, swebench};
 use crate::{
     client::Client,
     commands::options::{Filter, parse_margin, stdout},
-    web::{Include, Scope, Yardstick},
+    web::{Include, Scope, Yardstick, write_file},
 };
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -26,6 +26,8 @@ enum Kind {
     Junit,
     /// The verdicts and figures, for a pull request
     Markdown,
+    /// The dashboard's views, as one file that needs nothing else
+    Html,
     /// Patches as SWE-bench predictions, one a line
     Swebench,
 }
@@ -78,12 +80,12 @@ impl Export {
 
     fn refuse_idle_options(&self) -> Result<()> {
         let can_include = match self.format {
-            Kind::Jsonl => true,
+            Kind::Jsonl | Kind::Html => true,
             Kind::Swebench => !self.include.contains(&Include::Transcripts),
             Kind::Csv | Kind::Junit | Kind::Markdown => self.include.is_empty(),
         };
         ensure!(can_include, "this format has no place for that --include; use html or jsonl");
-        if matches!(self.format, Kind::Markdown) {
+        if matches!(self.format, Kind::Markdown | Kind::Html) {
             ensure!(
                 self.arm.is_none() && self.trial.is_none(),
                 "this format compares all arms and trials; leave out --arm and --trial"
@@ -97,7 +99,12 @@ impl Export {
         Ok(())
     }
 
-    async fn write(&self, client: &Client, many_projects: bool, out: &mut impl Write) -> Result<()> {
+    async fn write(
+        &self,
+        client: &Client,
+        many_projects: bool,
+        out: &mut impl Write,
+    ) -> Result<()> {
         let selection = self.filter.selection();
         let source = Source::open(client, &selection, self.arm.as_deref(), self.trial);
         let scopes = Scope::all_in(client, &selection, many_projects);
@@ -107,6 +114,9 @@ impl Export {
             Kind::Jsonl => jsonl::write(source.await?, &self.include, out).await?,
             Kind::Junit => junit::write(source.await?, selection.batches.len() == 1, out).await?,
             Kind::Swebench => swebench::write(source.await?, out).await?,
+            Kind::Html => {
+                write_file(client, &scopes.await?, &yardstick, &self.include, out).await?
+            }
             Kind::Markdown => markdown::write(client, &scopes.await?, &yardstick, out).await?,
         }
         Ok(out.flush()?)

@@ -14,7 +14,11 @@ use crate::{
     web::Include,
 };
 
-pub async fn write(mut source: Source<'_>, include: &[Include], out: &mut impl Write) -> Result<()> {
+pub async fn write(
+    mut source: Source<'_>,
+    include: &[Include],
+    out: &mut impl Write,
+) -> Result<()> {
     while let Some(json) = source.next_json().await? {
         if include.is_empty() {
             write_line(out, str::from_utf8(&json)?)?;

@@ -42,7 +42,7 @@ pub async fn write(mut source: Source<'_>, one_batch: bool, out: &mut impl Write
         ("time", format!("{seconds:.3}")),
     ];
     let totals = totals.each_ref().map(|(name, value)| (*name, value.as_str()));
-    let mut xml = Writer::new_with_indent(&mut *out, b' ', 0);
+    let mut xml = Writer::new_with_indent(&mut *out, ' ', 0);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     xml.create_element("testsuites").with_attributes(totals).write_inner_content(|xml| {
         let skipped = counts.cancelled.to_string();

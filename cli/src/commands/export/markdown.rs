@@ -3,17 +3,14 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use thunderjar_common::{
-    comparison::{Comparison, Verdict},
-    words::count,
-};
+use thunderjar_common::{comparison::Comparison, words::count};
 
 use crate::{
     client::Client,
     view::{
         comparison::{TASKS_SHOWN, has_one_run_each, passes, totals},
         text::{safe, uncoloured},
-        verdict::{contenders, findings},
+        verdict::{contenders, findings, sign},
     },
     web::{Scope, Yardstick},
 };
@@ -39,12 +36,7 @@ pub async fn write(
 fn write_verdicts(out: &mut impl Write, comparison: &Comparison) -> io::Result<()> {
     let one_run_each = has_one_run_each(comparison);
     for finding in findings(comparison, one_run_each) {
-        let sign = match finding.verdict {
-            Verdict::Better => "▲",
-            Verdict::Worse => "▼",
-            Verdict::Equivalent => "≈",
-            Verdict::Inconclusive => "?",
-        };
+        let sign = sign(finding.verdict);
         let general = finding.general.as_ref().map(|text| format!(" {text}")).unwrap_or_default();
         let text = escape(&(finding.on_these_tasks() + &general));
         writeln!(out, "**{sign} {}:** {text}\n", finding.verdict)?;

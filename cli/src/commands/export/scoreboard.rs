@@ -27,7 +27,9 @@ const COLUMNS: [(&str, Cell); 28] = [
     ("commit", |run| text(&run.variables.commit_hash)),
     ("trial", |run| number(run.trial)),
     ("cost_usd", |run| number(run.usage.cost_usd)),
-    ("cost_estimated", |run| number(run.usage.cost_usd.map(|_| u8::from(run.usage.cost_estimated)))),
+    ("cost_estimated", |run| {
+        number(run.usage.cost_usd.map(|_| u8::from(run.usage.cost_estimated)))
+    }),
     ("input_tokens", |run| number(run.usage.input_tokens)),
     ("cache_read_tokens", |run| number(run.usage.cache_read_tokens)),
     ("cache_write_tokens", |run| number(run.usage.cache_write_tokens)),

@@ -33,7 +33,10 @@ pub async fn compare(State(dashboard): Shared, address: Address) -> Result<Page,
         return Err(Failure::bad_address("the address names no experiment, batch or task"));
     }
     let client = scope.client(&dashboard.client);
-    scope.refuse_mixed_projects(&client, dashboard.many_projects).await.map_err(Failure::bad_address)?;
+    scope
+        .refuse_mixed_projects(&client, dashboard.many_projects)
+        .await
+        .map_err(Failure::bad_address)?;
     let margin = address.get::<u8>(Key::MARGIN)?.map(|points| f64::from(points.min(99)) / 100.0);
     let yardstick = Yardstick::new(address.get(Key::BASELINE)?, margin);
 
@@ -92,10 +95,12 @@ fn findings(survey: &Survey, scope: &Scope, address: &Address) -> Result<Markup,
     let comparison = &survey.comparison;
     let wanted = address.text(Key::TEXT).unwrap_or_default().to_lowercase();
     let tasks = comparison.tasks.iter();
-    let tasks: Vec<_> = tasks.filter(|row| row.task.as_str().to_lowercase().contains(&wanted)).collect();
+    let tasks: Vec<_> =
+        tasks.filter(|row| row.task.as_str().to_lowercase().contains(&wanted)).collect();
     let size = (CELLS_PER_PAGE / comparison.arms.len()).max(10);
     let paging = Paging { page: address.page()?, size, total: tasks.len() };
-    let (links, filter) = (Links::Served(scope), filter_form(address, "Filter tasks", &[], html! {}));
+    let (links, filter) =
+        (Links::Served(scope), filter_form(address, "Filter tasks", &[], html! {}));
     Ok(html! {
         (summary(survey, links, yardstick_form(comparison, address)))
         (grid(survey, paging.of(&tasks).iter().copied(), links, filter))

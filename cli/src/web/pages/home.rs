@@ -61,12 +61,20 @@ pub async fn home(State(dashboard): Shared, address: Address) -> Result<Page, Fa
 }
 
 /// `batches` are newest first, and so are the cards.
-fn experiment_cards(dashboard: &Dashboard, experiments: &[Scope], batches: &[BatchStatus]) -> Markup {
+fn experiment_cards(
+    dashboard: &Dashboard,
+    experiments: &[Scope],
+    batches: &[BatchStatus],
+) -> Markup {
     let mut cards: Vec<_> = experiments
         .iter()
-        .map(|scope| (scope, batches.iter().filter(|batch| scope.holds(&batch.summary)).collect::<Vec<_>>()))
+        .map(|scope| {
+            (scope, batches.iter().filter(|batch| scope.holds(&batch.summary)).collect::<Vec<_>>())
+        })
         .collect();
-    cards.sort_by_key(|(_, own)| std::cmp::Reverse(own.first().map(|batch| batch.summary.submitted_at)));
+    cards.sort_by_key(|(_, own)| {
+        std::cmp::Reverse(own.first().map(|batch| batch.summary.submitted_at))
+    });
     html! {
         section {
             h2 { @if dashboard.names_projects() { "Projects and experiments" } @else { "Experiments" } }

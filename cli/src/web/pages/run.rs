@@ -71,7 +71,8 @@ pub async fn run(State(dashboard): Shared, address: Address) -> Result<Page, Fai
             Run::Running(batch, running) => {
                 is_live = true;
                 titles.push(format!("running · {}", running.task));
-                let back = html! { a.button href=(Address::of_batch(batch)) data-key="u" { "Batch" } };
+                let back =
+                    html! { a.button href=(Address::of_batch(batch)) data-key="u" { "Batch" } };
                 html! { (run::running_header(running, back)) (log::live(client, id).await?) }
             }
             Run::Finished(result) => {
@@ -122,7 +123,8 @@ async fn part(client: &Client, result: &RunResult, wanted: &Wanted<'_>) -> Resul
     let (tools, body) = match wanted.part {
         Part::Patch => {
             let (paging, filter) = (paging(PATCH_ROWS_PER_PAGE), address.text(Key::TEXT));
-            let diff = patch::read(client, result, paging.range(), filter.unwrap_or_default()).await?;
+            let diff =
+                patch::read(client, result, paging.range(), filter.unwrap_or_default()).await?;
             let paging = Paging { total: diff.as_ref().map_or(0, |diff| diff.rows), ..paging };
             let has_many = diff.as_ref().is_some_and(|diff| diff.matching_files > 5);
             let form = filter_form(address, "Filter files", &[], html! {});
@@ -132,16 +134,20 @@ async fn part(client: &Client, result: &RunResult, wanted: &Wanted<'_>) -> Resul
             )
         }
         Part::Transcript => {
-            let stored = transcript::read(client, result).await?;
-            let paging = Paging { total: stored.steps(), ..paging(STEPS_PER_PAGE) };
+            let steps = transcript::read(client, result).await?;
+            let paging =
+                Paging { total: steps.as_ref().map_or(0, Vec::len), ..paging(STEPS_PER_PAGE) };
             (
-                stored.exists().then(|| html! { button type="button" data-fold { "Unfold all" } }),
-                html! { (transcript::transcript(&stored, paging.range())) (paging.links(address)) },
+                steps.is_some().then(|| html! { button type="button" data-fold { "Unfold all" } }),
+                html! { (transcript::transcript(steps.as_deref(), paging.range())) (paging.links(address)) },
             )
         }
         Part::Log => match log::stored(client, result, wanted.offset, address).await? {
             Some(log) => (Some(html! {}), log),
-            None => (None, html! { p.card.none { "This result has no log: it was imported, or nothing was started." } }),
+            None => (
+                None,
+                html! { p.card.none { "This result has no log: it was imported, or nothing was started." } },
+            ),
         },
     };
     let download = Address::new(DOWNLOAD).with(Key::ID, &result.id).with(Key::PART, wanted.part);

@@ -63,7 +63,8 @@ pub async fn runs(State(dashboard): Shared, address: Address) -> Result<Page, Fa
             @for outcome in OUTCOMES { option selected[search.outcome == Some(outcome)] { (outcome) } }
         }
     };
-    let names_experiments = scope.selection.experiment.is_none() && scope.selection.batches.is_empty();
+    let names_experiments =
+        scope.selection.experiment.is_none() && scope.selection.batches.is_empty();
     let content = html! {
         (heading("Runs", &count(found.total, "run"), html! { "Newest first" }, actions))
         @if let Some(id) = &beside {
@@ -100,7 +101,12 @@ fn chips(address: &Address) -> Markup {
     }
 }
 
-fn row(run: &FoundRun, address: &Address, beside: Option<&ResultId>, names_experiment: bool) -> Markup {
+fn row(
+    run: &FoundRun,
+    address: &Address,
+    beside: Option<&ResultId>,
+    names_experiment: bool,
+) -> Markup {
     let brief = &run.brief;
     let own = Address::of_run(&brief.id);
     html! {

@@ -109,6 +109,8 @@ fn headline(kind: ErrorKind, preset: &Preset, credentials: &Credentials) -> Stri
             "{id} was denied its tools and changed nothing; give its command `{}`",
             preset.permission_flags()
         ),
-        _ => format!("{id} failed before any model answered; check the model's name and the command"),
+        _ => {
+            format!("{id} failed before any model answered; check the model's name and the command")
+        }
     }
 }

@@ -144,8 +144,12 @@ impl Reader {
     ) -> Self {
         let mut record = Record::default();
         record.transcript = Transcript::of_task(task);
-        let state =
-            State { parser: (preset.parser)(), record, saw_event: false, unfinished: String::new() };
+        let state = State {
+            parser: (preset.parser)(),
+            record,
+            saw_event: false,
+            unfinished: String::new(),
+        };
         let lines = [(); 2].map(|()| Lines::new(EVENT_BYTES));
         Self { preset, lines, state, timeout, ends_with_result }
     }

@@ -122,7 +122,8 @@ impl Text {
         let first_word = |rest: &str| Value::from(rest.split(' ').next());
         if let Some(rest) = line.strip_prefix("Aider v") {
             record.set_version(&first_word(rest));
-        } else if let Some(rest) = line.strip_prefix("Model: ").or(line.strip_prefix("Main model: "))
+        } else if let Some(rest) =
+            line.strip_prefix("Model: ").or(line.strip_prefix("Main model: "))
         {
             record.set_model(&first_word(rest));
         } else if line.starts_with("No LLM model was specified and no API keys") {

@@ -109,7 +109,8 @@ impl Events {
             _ => {
                 if self.started.take().as_ref() != Some(&item["id"]) {
                     let mut arguments = item.as_object().cloned().unwrap_or_default();
-                    let other = ["id", "type", "status", "aggregated_output", "exit_code", "result"];
+                    let other =
+                        ["id", "type", "status", "aggregated_output", "exit_code", "result"];
                     arguments.retain(|name, _| !other.contains(&name.as_str()));
                     transcript.call(id, kind, &arguments.into());
                 }

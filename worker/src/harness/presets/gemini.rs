@@ -26,7 +26,10 @@ pub static GEMINI: Preset = Preset {
         add: "--approval-mode yolo",
         unless: &["--approval-mode", "--yolo", "-y", "--allowed-tools"],
     },
-    other_flags: &[Flags { add: "--output-format stream-json", unless: &["--output-format", "-o"] }],
+    other_flags: &[Flags {
+        add: "--output-format stream-json",
+        unless: &["--output-format", "-o"],
+    }],
     spell: |model| model.only_from(Maker::Google),
     runs: "Google's models",
     cost: CostSource::Tokens,
@@ -42,7 +45,11 @@ pub static GEMINI: Preset = Preset {
             .keys(&["GEMINI_API_KEY", "GOOGLE_API_KEY"])
             .secrets(&["GEMINI_CLI_CUSTOM_HEADERS"])
             .settings(&["GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"])
-            .settings(&["GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"])
+            .settings(&[
+                "GOOGLE_GENAI_USE_VERTEXAI",
+                "GOOGLE_CLOUD_PROJECT",
+                "GOOGLE_CLOUD_LOCATION",
+            ])
     },
     login: Some(LoginFile {
         path: ".gemini/oauth_creds.json",
@@ -133,7 +140,9 @@ impl Parser for Events {
             }
             "tool_result" => {
                 let error = &event["error"];
-                record.transcript.result(id, text(error.get("message").unwrap_or(&event["output"])));
+                record
+                    .transcript
+                    .result(id, text(error.get("message").unwrap_or(&event["output"])));
                 record.transcript.end_answer();
                 record.was_denied |= EDITING_TOOLS.iter().any(|tool| id.starts_with(tool))
                     && ["tool_not_registered", "policy_violation"].contains(&text(&error["type"]));

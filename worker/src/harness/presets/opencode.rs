@@ -82,12 +82,14 @@ fn furnish(run: &mut Furnishing) {
     run.alias("GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY");
     let mut settings = json!({ "share": "disabled" });
     // The makers' own CLIs take these addresses without the version, and opencode with it.
-    for (provider, variable, version) in
-        [("anthropic", "ANTHROPIC_BASE_URL", "/v1"), ("google", "GOOGLE_GEMINI_BASE_URL", "/v1beta")]
-    {
+    for (provider, variable, version) in [
+        ("anthropic", "ANTHROPIC_BASE_URL", "/v1"),
+        ("google", "GOOGLE_GEMINI_BASE_URL", "/v1beta"),
+    ] {
         if let Some(url) = run.variable(variable) {
             let root = url.trim_end_matches('/').trim_end_matches(version);
-            settings["provider"][provider]["options"]["baseURL"] = format!("{root}{version}").into();
+            settings["provider"][provider]["options"]["baseURL"] =
+                format!("{root}{version}").into();
         }
     }
     run.settings(".config/opencode/opencode.json", settings);

@@ -39,12 +39,18 @@ fn every_outcome() -> Project {
 fn csv_is_the_scoreboard() {
     let project = two_agents();
     let output = project.thunderjar("export --format csv");
-    assert!(output.stdout.starts_with("agent,task,passed,seconds,files_changed,insertions,deletions,"));
+    assert!(
+        output.stdout.starts_with("agent,task,passed,seconds,files_changed,insertions,deletions,")
+    );
     let rows = rows(output);
     let columns = ["agent", "task", "passed", "files_changed", "insertions", "deletions", "trial"];
-    let mut shown: Vec<_> = rows.iter().map(|row| columns.map(|name| &*row[name]).join(",")).collect();
+    let mut shown: Vec<_> =
+        rows.iter().map(|row| columns.map(|name| &*row[name]).join(",")).collect();
     shown.sort();
-    assert_eq!(shown, ["bad,t,0,1,2,0,1", "bad,t,0,1,2,0,2", "good,t,1,1,1,0,1", "good,t,1,1,1,0,2"]);
+    assert_eq!(
+        shown,
+        ["bad,t,0,1,2,0,1", "bad,t,0,1,2,0,2", "good,t,1,1,1,0,1", "good,t,1,1,1,0,2"]
+    );
     assert!(rows.iter().all(|row| row["seconds"].parse::<f64>().is_ok()));
 }
 
@@ -63,7 +69,8 @@ fn junit_tells_failures_from_errors() {
     let xml = every_outcome().thunderjar("export --format junit").ok().stdout;
     let document = roxmltree::Document::parse(&xml).unwrap();
     let suite = document.root_element().first_element_child().unwrap();
-    let totals = ["tests", "failures", "errors", "skipped", "time"].map(|name| suite.attribute(name));
+    let totals =
+        ["tests", "failures", "errors", "skipped", "time"].map(|name| suite.attribute(name));
     assert_eq!(totals.map(Option::unwrap), ["5", "2", "1", "1", "3.500"]);
     let cases = suite.children().filter(|node| node.has_tag_name("testcase"));
     let endings: Vec<_> = cases

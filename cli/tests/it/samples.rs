@@ -25,7 +25,8 @@ pub fn two_agents() -> Project {
         "bad": "printf 'wrong\\nagain\\n' > answer",
     });
     let experiment = json!({ "variables": { "harnesses": ["good", "bad"] }, "trials": 2 });
-    let more = json!({ "commands": { "harnesses": harnesses }, "experiments": { "e": experiment } });
+    let more =
+        json!({ "commands": { "harnesses": harnesses }, "experiments": { "e": experiment } });
     project.configure("", [command("cat answer; grep -q right answer")], more);
     project.thunderjar("run -j 2").ok();
     project
