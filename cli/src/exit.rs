@@ -18,3 +18,14 @@ pub enum Exit {
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
 pub struct StoppedShort(pub anyhow::Error);
+
+impl StoppedShort {
+    pub fn unless_interrupted(error: anyhow::Error) -> anyhow::Error {
+        if error.is::<Interrupted>() { error } else { Self(error).into() }
+    }
+}
+
+/// Unwinds a command that the user has stopped.
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;

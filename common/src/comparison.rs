@@ -241,6 +241,7 @@ pub struct StoredCell {
     /// Whether these are the ones that a comparison pools today.
     pub current: bool,
     pub graded: u32,
+    pub passed: u32,
     pub mean_cost_usd: Option<f64>,
     pub mean_seconds: Option<f64>,
 }

@@ -47,8 +47,9 @@ macro_rules! checked_text {
     ($(#[$doc:meta])* $name:ident, $kind:literal, $rule:expr) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(try_from = "String")]
+        #[schemars(inline)]
         pub struct $name(String);
 
         impl $name {
@@ -145,6 +146,21 @@ impl ExperimentId {
     /// Where runs that name no experiment are stored.
     pub fn adhoc() -> Self {
         Self("adhoc".into())
+    }
+
+    /// Where the runs of `validate`, `mine` and base checks are stored.
+    pub fn validation() -> Self {
+        Self("validation".into())
+    }
+
+    /// Where the runs that grade stored patches again are stored.
+    pub fn regrade() -> Self {
+        Self("regrade".into())
+    }
+
+    /// No agent takes part in its runs, so they are listed only when asked for by name.
+    pub fn is_reserved(&self) -> bool {
+        matches!(self.as_str(), "validation" | "regrade")
     }
 }
 

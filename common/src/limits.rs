@@ -5,6 +5,8 @@ const MIB: u64 = 1 << 20;
 /// Keeps a stored row, which holds several names, under sled's safe value size.
 pub const NAME_BYTES: usize = 200;
 pub const MEASUREMENTS_PER_TASK: usize = 200;
+/// For each measurement of a result.
+pub const FAILED_TESTS_NAMED: usize = 20;
 pub const RUNS_PER_BATCH: u64 = 1_000_000;
 /// The text travels in an environment variable, and Linux caps one at 128 KiB.
 pub const TASK_TEXT_BYTES: usize = 120_000;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -9,8 +10,9 @@ use crate::{
     plan::Asset,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(inline)]
 pub enum Kind {
     Command,
     FileCreated,
@@ -18,19 +20,21 @@ pub enum Kind {
     Grep,
     #[serde(rename = "correctness-test")]
     CorrectnessTest,
-    /// A task folder's `check.sh`.
+
     Check,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub enum Expect {
     Absent,
     Present,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
 pub enum Scope {
     Worktree,
     ChangedFiles,
@@ -38,33 +42,68 @@ pub enum Scope {
     AddedLines,
 }
 
-/// A measurement as configs and results spell it. Imported results may fill in little of it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// How a test runner tells which tests passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum ReportKind {
+    Junit,
+    Cargo,
+    Go,
+}
+
+/// One thing that a run must get right. Each key names the types that take it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(rename = "Measurement")]
 pub struct Definition {
+    /// What to check. `check` is a hidden script, such as a task folder's check.sh.
     #[serde(rename = "type")]
     pub kind: Kind,
+    /// `command`: what `sh -c` runs in the worktree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
+    /// `command`: the exit code that passes. Default: 0.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expect_exit_code: Option<u8>,
+    /// `fileCreated`, `fileExists`: the file. `check`: the script.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<RepoPath>,
+    /// `fileCreated`, `fileExists`: passes if any file matches. `grep`: the files to search.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub glob: Option<PathGlob>,
+    /// `grep`: a regular expression, matched against one line at a time.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("tsType" = "string | RegExp"))]
     pub pattern: Option<String>,
+    /// `grep`: take `pattern` as plain text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub literal: Option<bool>,
+    /// `grep`: whether the pattern must be found or must not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expect: Option<Expect>,
+    /// `grep`: which lines to search. Default: `added-lines`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
+    /// `correctness-test`: the hidden test file, in your checkout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template_path: Option<RepoPath>,
+    /// `correctness-test`: where it goes. Default: its path less the `templates/` folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub destination: Option<RepoPath>,
+    /// `check`: also require that a test passed and none failed. For `junit`, the script writes
+    /// its report to `$THUNDERJAR_JUNIT`; `go` needs `go test -v`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<ReportKind>,
+    /// `check`, with `report`: the tests that may fail.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub known_failures: Option<Vec<String>>,
+    /// `check`, with `report`: how many tests must pass. Default: 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_passed: Option<usize>,
+    /// `command`, `correctness-test`, `check`: its deadline. Default: `timeouts.measurement`.
     #[serde(default, with = "humantime_serde", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub timeout: Option<Duration>,
 }
 
@@ -102,6 +141,9 @@ impl Definition {
             scope: None,
             template_path: None,
             destination: None,
+            report: None,
+            known_failures: None,
+            min_passed: None,
             timeout: None,
         }
     }
@@ -132,7 +174,24 @@ pub enum Check {
     Script {
         script: RepoPath,
         files: Vec<Asset>,
+        /// Without it, the exit code alone is the grade.
+        suite: Option<Suite>,
     },
+}
+
+/// What a test runner's report must show.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Suite {
+    pub report: ReportKind,
+    pub known_failures: Vec<String>,
+    pub min_passed: usize,
+}
+
+impl Suite {
+    pub fn with_no_failure(report: ReportKind) -> Self {
+        Self { report, known_failures: Vec::new(), min_passed: 1 }
+    }
 }
 
 impl Check {

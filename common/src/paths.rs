@@ -3,13 +3,17 @@
 use std::{fmt, path::Path};
 
 use globset::{Glob, GlobBuilder, GlobSet};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ids::InvalidText;
 
 /// A path below the repository's root that cannot leave it or enter `.git`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String")]
+#[schemars(inline)]
 pub struct RepoPath(String);
 
 impl TryFrom<String> for RepoPath {
@@ -55,8 +59,9 @@ impl fmt::Display for RepoPath {
 }
 
 /// A glob in which `**` matches zero or more folders and `*` stops at `/`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(inline, with = "String")]
 pub struct PathGlob(Glob);
 
 impl TryFrom<String> for PathGlob {

@@ -7,12 +7,13 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     ids::{
-        BlobId, CommitId, ExperimentId, HarnessId, Label, ModelId, ProjectId, PromptId, RunIndex,
-        TaskId, UserName, VariableName,
+        BatchId, BlobId, CommitId, ExperimentId, HarnessId, Label, ModelId, ProjectId, PromptId,
+        ResultId, RunIndex, TaskId, UserName, VariableName,
     },
     limits::{MEASUREMENTS_PER_TASK, RUNS_PER_BATCH},
     measurement::Measurement,
@@ -40,6 +41,26 @@ pub struct Plan {
     pub budget_usd: Option<f64>,
     /// The margin of equivalence, if dealing stops once every verdict is in.
     pub settle_within: Option<f64>,
+    /// For a batch without agents: its only runs, and what each of them grades.
+    pub given: Option<BTreeMap<RunIndex, Given>>,
+    /// A base check. No run is dealt unless every run of that batch ends in `FAIL`.
+    pub awaits: Option<BatchId>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Given {
+    /// Without one, the baseline is graded untouched.
+    pub patch: Option<GivenPatch>,
+    /// The stored result that takes this run's grade.
+    pub regrades: Option<ResultId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GivenPatch {
+    pub blob: BlobId,
+    /// Whether `setup` runs again before grading, for a dependency that the patch adds.
+    pub needs_setup: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,10 +103,10 @@ pub struct Asset {
     pub executable: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 pub enum History {
-    /// The baseline is the repository's only commit.
     #[default]
     None,
     Full,
@@ -113,24 +134,35 @@ pub struct Workspace {
 }
 
 /// Paths on the worker that runs may use. Each is absolute or starts with `~/`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Sandbox")]
 pub struct ExtraPaths {
+    /// Files and folders that runs may read.
     pub read: Vec<PathBuf>,
+    /// Those that they may also write. What one run leaves there, the next one sees.
     pub write: Vec<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// Deadlines, each like `90s` or `30m`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Timeouts {
+    /// For `setup`. Default: 30m.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub setup: Duration,
-    /// For each of `apply`, `beforeRun` and `afterRun`.
+    /// For each of `apply`, `beforeRun` and `afterRun`. Default: 5m.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub hook: Duration,
+    /// For the harness. Default: 30m.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub agent: Duration,
+    /// For each measurement. Default: 10m.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub measurement: Duration,
 }
 
@@ -189,7 +221,7 @@ pub enum AgentStep {
     /// Grades the untouched baseline.
     Nothing,
     /// Grades the baseline with this patch applied.
-    Patch(BlobId),
+    Patch(GivenPatch),
 }
 
 impl AgentStep {
@@ -226,8 +258,9 @@ pub struct Harness {
     pub prices: Prices,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
 pub enum PresetName {
     ClaudeCode,
     Opencode,
@@ -269,6 +302,11 @@ impl Plan {
             runs <= RUNS_PER_BATCH,
             "the batch has {runs} runs and the limit is {RUNS_PER_BATCH}: use fewer trials, tasks or arms"
         );
+        let last_given = self.given.as_ref().and_then(|given| given.keys().next_back());
+        ensure!(
+            last_given.is_none_or(|last| u64::from(last.0) < runs),
+            "a given run lies outside the plan"
+        );
         for task in &self.tasks {
             ensure!(
                 task.measurements.len() <= MEASUREMENTS_PER_TASK,
@@ -281,6 +319,10 @@ impl Plan {
 
     /// How many runs the plan expands to.
     pub fn size(&self) -> u32 {
+        if let Some(given) = &self.given {
+            return given.len() as u32;
+        }
+
         let stored: u32 = self.stored_trials.iter().flatten().map(|&n| n.min(self.trials)).sum();
         ((self.tasks.len() * self.arms.len()) as u32 * self.trials).saturating_sub(stored)
     }
@@ -303,6 +345,11 @@ impl Plan {
 
     pub fn includes(&self, run: Run) -> bool {
         (self.stored(run.task, run.arm)..self.trials).contains(&run.round)
+            && (self.given.is_none() || self.given_for(run).is_some())
+    }
+
+    pub fn given_for(&self, run: Run) -> Option<&Given> {
+        self.given.as_ref()?.get(&self.run_index(run))
     }
 
     pub fn commit_of(&self, task: usize, arm: usize) -> &CommitId {
@@ -317,12 +364,16 @@ impl Plan {
 
     pub fn spec(&self, run: Run) -> RunSpec {
         let commit = self.commit_of(run.task, run.arm).clone();
+        let mut arm = self.arms[run.arm].clone();
+        if let Some(patch) = self.given_for(run).and_then(|given| given.patch.clone()) {
+            arm.agent = AgentStep::Patch(patch);
+        }
         RunSpec {
             project: self.project.clone(),
             source: self.source.clone(),
             workspace: self.workspace.clone(),
             task: Task { commit, ..self.tasks[run.task].clone() },
-            arm: self.arms[run.arm].clone(),
+            arm,
             trial: run.round + 1,
             short_circuit: self.short_circuit,
         }
@@ -330,7 +381,9 @@ impl Plan {
 
     pub fn blobs(&self) -> impl Iterator<Item = &BlobId> {
         let tasks = self.tasks.iter().flat_map(Task::blobs);
-        tasks.chain(self.arms.iter().flat_map(Arm::blobs)).chain(&self.source.bundle)
+        let patches =
+            self.given.iter().flatten().filter_map(|(_, given)| Some(&given.patch.as_ref()?.blob));
+        tasks.chain(self.arms.iter().flat_map(Arm::blobs)).chain(patches).chain(&self.source.bundle)
     }
 }
 
@@ -350,7 +403,7 @@ impl Task {
 impl Arm {
     fn blobs(&self) -> impl Iterator<Item = &BlobId> {
         let patch = match &self.agent {
-            AgentStep::Patch(blob) => Some(blob),
+            AgentStep::Patch(patch) => Some(&patch.blob),
             _ => None,
         };
         self.install.files.iter().chain(&self.install.assets).map(|asset| &asset.blob).chain(patch)

@@ -2,15 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// In dollars for a million tokens. A cache price that is not given is the input price.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// In dollars for a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Price {
+    /// For input that is not cached.
     pub input: f64,
+    /// For output, reasoning included.
     pub output: f64,
+    /// For input that is read from the cache. Default: `input`.
     pub cache_read: Option<f64>,
+    /// For input that is written to the cache. Default: `input`.
     pub cache_write: Option<f64>,
 }
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     fingerprint::Fingerprint,
     ids::{
-        BatchId, BlobId, CommitId, ExperimentId, HarnessId, ModelId, ProjectId, PromptId, ResultId,
-        TaskId, UserName, WorkerName,
+        BatchId, BlobId, CommitId, Digest, ExperimentId, HarnessId, ModelId, ProjectId, PromptId,
+        ResultId, TaskId, UserName, WorkerName,
     },
     measurement::Definition,
 };
@@ -50,6 +50,24 @@ pub struct Measured {
     pub result: Mark,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// What the test runner reported, where one did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestReport>,
+}
+
+impl Measured {
+    pub fn skipped(measurement: Definition) -> Self {
+        Self { measurement, result: Mark::Skipped, detail: None, tests: None }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TestReport {
+    pub passed: usize,
+    pub failed: usize,
+    /// May stop short of `failed`.
+    pub failed_names: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -314,6 +332,54 @@ pub struct RunResult {
     pub flags: Vec<Flag>,
     #[serde(default)]
     pub artifacts: Artifacts,
+    /// What each `regrade` replaced, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_grades: Vec<EarlierGrade>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EarlierGrade {
+    pub outcome: Outcome,
+    pub measurements: Vec<Measured>,
+    pub flags: Vec<Flag>,
+    pub grader: Option<Digest>,
+    #[serde(with = "crate::timestamp")]
+    pub replaced_at: SystemTime,
+    /// The run that graded the patch again. It has a log of its own.
+    pub replaced_by: ResultId,
+}
+
+impl RunResult {
+    pub fn graded_at(&self) -> SystemTime {
+        self.earlier_grades.last().map_or(self.run_at, |grade| grade.replaced_at)
+    }
+
+    /// Takes the grade of `regrading`, a run of this one's patch. An agent that ran out of time
+    /// still did, so a `TIMEOUT` only moves to the new grader.
+    pub fn take_grade(&mut self, regrading: &Self) {
+        self.earlier_grades.push(EarlierGrade {
+            outcome: self.outcome,
+            measurements: self.measurements.clone(),
+            flags: self.flags.clone(),
+            grader: self.fingerprint.as_ref().map(|fingerprint| fingerprint.grader.clone()),
+            replaced_at: regrading.run_at,
+            replaced_by: regrading.id.clone(),
+        });
+        if let Some((ours, theirs)) = self.fingerprint.as_mut().zip(regrading.fingerprint.as_ref())
+        {
+            ours.grader = theirs.grader.clone();
+        }
+        let measurements = regrading.measurements.iter().cloned();
+        if self.outcome == Outcome::Timeout {
+            self.measurements =
+                measurements.map(|measured| Measured::skipped(measured.measurement)).collect();
+            return;
+        }
+        (self.outcome, self.measurements) = (regrading.outcome, measurements.collect());
+        self.flags.retain(|flag| flag.kind == FlagKind::OtherModelAnswered);
+        self.flags.extend(regrading.flags.iter().cloned());
+    }
 }
 
 /// What a table of many results shows of one.

@@ -75,6 +75,8 @@ pub struct BatchSummary {
     /// Over every attempt whose cost is known or assumed.
     pub spent_usd: Option<f64>,
     pub budget_usd: Option<f64>,
+    /// The base check that it waits for or, if it is cancelled, that kept it from starting.
+    pub awaits: Option<BatchId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Args, Parser};
 use git2::{IndexAddOption, Repository, Signature};
 
-use super::Run;
+use super::{Launch, Machine, Place, Venue};
 use crate::{checkout::Checkout, exit::Exit, view::progress::say};
 
 macro_rules! sample {
@@ -36,18 +36,22 @@ pub struct Demo {
 #[command(name = "thunderjar demo", args_override_self = true)]
 struct DemoRun {
     #[command(flatten)]
-    run: Run,
+    launch: Launch,
+    #[command(flatten)]
+    machine: Machine,
 }
 
 impl Demo {
     pub async fn run(self) -> Result<Exit> {
-        let defaults = ["thunderjar demo", "--slots", "2", "--yes"].map(String::from);
-        let DemoRun { run } = DemoRun::parse_from(defaults.into_iter().chain(self.options));
+        let defaults =
+            ["thunderjar demo", "--slots", "2", "--yes", "--no-base-check"].map(String::from);
+        let DemoRun { launch, machine } =
+            DemoRun::parse_from(defaults.into_iter().chain(self.options));
         let folder = tempfile::Builder::new().prefix("thunderjar-demo-").tempdir()?;
         create_sample(folder.path())?;
         let checkout = Checkout::around(folder.path())?;
         say("This demo uses scripted agents: no model, key or network. The rest is real.\n");
-        let exit = run.run(&checkout).await;
+        let exit = launch.run(Venue::open(&checkout, Place::Here(machine)).await?, false).await;
         checkout.clean()?;
         let exit = exit?;
         say(format!(

@@ -3,23 +3,20 @@
 use std::{io::Write, path::PathBuf};
 
 use anyhow::{Context, Result};
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use serde_json::json;
 use thunderjar_common::ids::BatchId;
 
 use super::{
-    Format, Signals,
+    Format, Grading, Launch, Place, Remote, Resume, Signals, Venue,
     compare::Judge,
-    follow::{Follow, Stake},
-    launch::Launch,
-    run::ResumeOptions,
+    follow::Follow,
+    watch::{Stake, Watch},
 };
 use crate::{
     checkout::Checkout,
     client::Client,
-    config::Loaded,
-    exit::{Exit, StoppedShort},
-    plan::{Frozen, freeze, remote_source},
+    exit::Exit,
     view::{
         lists::{batches_table, running_table, workers_table},
         progress::say,
@@ -31,7 +28,17 @@ use crate::{
 pub enum FleetCommand {
     /// Send an experiment to the fleet and follow it
     #[command(after_help = "Example: thunderjar-ctl submit model-comparison --trials 5")]
-    Submit(Submit),
+    Submit {
+        /// Print the batch's id and do not follow it
+        #[arg(long)]
+        detach: bool,
+        #[command(flatten)]
+        launch: Launch,
+        #[command(flatten)]
+        remote: Remote,
+    },
+    #[command(flatten)]
+    Grading(Grading<Remote>),
     /// Run a batch's missing, cancelled and errored runs
     #[command(after_help = "Example: thunderjar-ctl resume 7k2m9xq4ab")]
     Resume {
@@ -39,7 +46,7 @@ pub enum FleetCommand {
         #[arg(long)]
         detach: bool,
         #[command(flatten)]
-        options: ResumeOptions,
+        resume: Resume,
     },
     /// Follow a batch; leaving does not stop it
     #[command(after_help = "Example: thunderjar-ctl watch 7k2m9xq4ab")]
@@ -71,48 +78,30 @@ pub enum FleetCommand {
     },
 }
 
-#[derive(Args)]
-pub struct Submit {
-    /// Where workers fetch the repository [default: the config's `repo`, else your remote]
-    #[arg(long, value_name = "URL")]
-    repo: Option<String>,
-    /// Print the batch's id and do not follow it
-    #[arg(long)]
-    detach: bool,
-    #[command(flatten)]
-    launch: Launch,
-}
-
-async fn follow(follow: Follow<'_>, signals: &mut Signals) -> Result<Exit> {
-    follow.run(signals).await.map_err(|error| StoppedShort(error).into())
-}
-
 impl FleetCommand {
     /// Whether it needs to know the project.
     pub fn is_of_a_project(&self) -> bool {
-        matches!(self, Self::Submit(_))
+        matches!(self, Self::Submit { .. } | Self::Grading(_))
     }
 
     pub async fn run(self, client: &Client) -> Result<Exit> {
         match self {
-            Self::Submit(submit) => return submit.run(client).await,
-            Self::Resume { detach, options } => {
-                let news_from = client.resume(&options.batch, options.budget).await?;
-                if !detach {
-                    let resumed = Follow::new(
-                        client,
-                        options.batch,
-                        options.format,
-                        &options.judge,
-                        Stake::Submitter,
-                    );
-                    return follow(Follow { news_from, ..resumed }, &mut Signals::listen()?).await;
-                }
-            }
-            Self::Watch { batch, format, judge } => {
-                return Follow::new(client, batch, format, &judge, Stake::Onlooker)
-                    .run(&mut Signals::listen()?)
+            Self::Submit { detach, launch, remote } => {
+                let checkout = Checkout::here()?;
+                return launch
+                    .run(
+                        Venue::open(&checkout, Place::Fleet(remote, client.clone())).await?,
+                        detach,
+                    )
                     .await;
+            }
+            Self::Grading(grading) => {
+                return grading.run(|remote| Place::Fleet(remote, client.clone())).await;
+            }
+            Self::Resume { detach, resume } => return resume.on_fleet(client, detach).await,
+            Self::Watch { batch, format, judge } => {
+                let watch = Watch { client, batch, stake: Stake::Onlooker };
+                return Follow::new(watch, format, &judge).run(&mut Signals::listen()?).await;
             }
             Self::Status(format) => status(client, format).await?,
             Self::Workers(format) => {
@@ -162,50 +151,4 @@ async fn status(client: &Client, format: Format) -> Result<()> {
         }
         Ok(())
     })
-}
-
-impl Submit {
-    async fn run(self, client: &Client) -> Result<Exit> {
-        let checkout = Checkout::here()?;
-        let loaded = Loaded::from(&checkout)?;
-        let Frozen { mut plans, mut assets } = freeze(&checkout, &loaded, &self.launch.choice)?;
-        // A wrong address should fail now, not after the patience of a submit.
-        client.workers().await?;
-        for plan in &mut plans {
-            plan.project = client.project.clone().unwrap_or_else(|| plan.project.clone());
-        }
-        if !self.launch.prepare(client, &mut plans).await? {
-            return Ok(Exit::Done);
-        }
-        for plan in &mut plans {
-            plan.source = remote_source(
-                &checkout,
-                plan,
-                self.repo.as_deref().or(loaded.config.repo.as_deref()),
-                &mut assets,
-            )?;
-        }
-        let mut signals = Signals::listen()?;
-        let mut exit = Exit::Done;
-        for plan in &plans {
-            let batch = BatchId::random();
-            client.submit(&batch, plan, &assets).await?;
-            if self.detach {
-                writeln!(std::io::stdout(), "{batch}")?;
-                continue;
-            }
-            let submitted = Follow::new(
-                client,
-                batch,
-                self.launch.format,
-                &self.launch.judge,
-                Stake::Submitter,
-            );
-            exit = exit.max(follow(submitted.of_plan(plan), &mut signals).await?);
-            if exit == Exit::Interrupted {
-                break;
-            }
-        }
-        Ok(exit)
-    }
 }

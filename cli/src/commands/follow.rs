@@ -1,27 +1,33 @@
 //! Follows a batch to its end and reports on it: the same for `run`, `submit`, `resume` and `watch`.
 
-use std::{collections::HashMap, io::Write, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    io::Write,
+};
 
 use anyhow::Result;
 use serde::Serialize;
 use thunderjar_common::{
     comparison::{ArmName, Comparison},
-    connect::{is_outage, pause_after},
-    ids::{BatchId, ResultId},
+    plan::Plan,
     result::{Outcome, RunResult},
     status::{BatchState, BatchStatus},
     words::count,
 };
-use thunderjar_proto::WatchResponse;
-use thunderjar_worker::Worker;
 
-use super::{Format, Signals, compare::Judge, options::stdout, result_files::ResultFiles};
+use super::{
+    Format, Signals,
+    compare::Judge,
+    options::stdout,
+    result_files::ResultFiles,
+    watch::{Arrival, Stake, Watch, Watched},
+};
 use crate::{
-    checkout::user_name,
-    client::{Client, Selection},
+    client::Selection,
     exit::Exit,
     view::{
         comparison::write_comparison,
+        plan::{arm_labels, size},
         progress::{Progress, say, tally},
         report::write_report,
         text::safe,
@@ -32,26 +38,16 @@ use crate::{
 const RUNS_WITH_REPORTS: u32 = 12;
 
 pub struct Follow<'a> {
-    pub client: &'a Client,
-    pub batch: BatchId,
+    pub watch: Watch<'a>,
     /// The arms' labels, where the plan is at hand.
     pub labels: HashMap<ArmName, String>,
     /// Results before this point in the journal are not news.
     pub news_from: u64,
     /// What to compare at the end.
     pub selection: Selection,
+    pub files: Option<&'a ResultFiles>,
     pub format: Format,
     pub judge: &'a Judge,
-    pub stake: Stake<'a>,
-}
-
-/// What this command is to the batch.
-pub enum Stake<'a> {
-    /// It is the batch's only worker, so the batch cannot go on without it.
-    Worker(&'a Worker, &'a ResultFiles),
-    /// It submitted the batch, and an interrupt cancels it.
-    Submitter,
-    Onlooker,
 }
 
 #[derive(Serialize)]
@@ -61,157 +57,77 @@ struct Summary<'a> {
     batch: &'a BatchStatus,
 }
 
-struct Seen {
-    progress: Progress,
-    cursor: u64,
-    status: Option<BatchStatus>,
-    /// A run can be counted again, after a resume or a late result.
-    counted: std::collections::HashSet<ResultId>,
-}
-
-impl Follow<'_> {
-    pub async fn run(self, signals: &mut Signals) -> Result<Exit> {
-        let mut seen = Seen {
-            progress: Progress::new(),
-            cursor: 0,
-            status: None,
-            counted: Default::default(),
-        };
-        let interrupted = tokio::select! {
-            watched = self.watch(&mut seen, true) => watched.map(|()| false)?,
-            () = signals.next() => true,
-        };
-        let waiting = seen.status.as_ref().map(|status| status.waiting.clone()).unwrap_or_default();
-        if interrupted && matches!(self.stake, Stake::Onlooker) {
-            return Ok(Exit::Interrupted);
-        }
-        if seen.status.as_ref().is_none_or(|status| !status.has_ended()) {
-            if interrupted {
-                seen.progress
-                    .suspend(|| say("Stopping the agents. Press Ctrl-C again to leave at once."));
-            }
-            tokio::select! {
-                stopped = self.stop(&mut seen) => stopped?,
-                () = signals.next() => {}
-            }
-        }
-        drop(seen.progress);
-        match seen.status {
-            Some(status) if !interrupted => self.conclude(&status, &waiting).await,
-            status => {
-                let kept = status.map_or(0, |status| status.summary.counts.graded());
-                say(format!(
-                    "Interrupted, with {} kept. To run the rest: {}",
-                    count(kept, "result"),
-                    self.resume_command()
-                ));
-                Ok(Exit::Interrupted)
-            }
-        }
+impl<'a> Follow<'a> {
+    pub fn new(watch: Watch<'a>, format: Format, judge: &'a Judge) -> Self {
+        let selection = Selection { batches: vec![watch.batch.clone()], ..Selection::default() };
+        Self { watch, labels: HashMap::new(), news_from: 0, selection, files: None, format, judge }
     }
 
-    fn program(&self) -> &'static str {
-        if matches!(self.stake, Stake::Worker(..)) { "thunderjar" } else { "thunderjar-ctl" }
-    }
-
-    fn resume_command(&self) -> String {
-        format!("{} resume {}", self.program(), self.batch)
-    }
-
-    async fn stop(&self, seen: &mut Seen) -> Result<()> {
-        self.client.cancel(&self.batch, &user_name()?, true).await?;
-        if let Stake::Worker(worker, _) = self.stake {
-            worker.stop();
-        }
-        // A worker that has gone silent would otherwise hold us until it is written off.
-        tokio::time::timeout(Duration::from_secs(30), self.watch(seen, false))
-            .await
-            .unwrap_or(Ok(()))
-    }
-
-    /// Returns when the batch has ended, or if it is stuck with nobody else to help.
-    async fn watch(&self, seen: &mut Seen, leaves_if_stuck: bool) -> Result<()> {
-        let leaves_if_stuck = leaves_if_stuck && matches!(self.stake, Stake::Worker(..));
-        let mut failures = 0;
-        loop {
-            let broke = match self.client.watch(&self.batch, seen.cursor).await {
-                Err(status) => status,
-                Ok(mut stream) => loop {
-                    match tokio::time::timeout(Duration::from_secs(1), stream.message()).await {
-                        Ok(Ok(Some(message))) => {
-                            failures = 0;
-                            self.take(seen, &message)?;
-                        }
-                        Ok(Ok(None))
-                            if seen.status.as_ref().is_some_and(BatchStatus::has_ended) =>
-                        {
-                            return Ok(());
-                        }
-                        Ok(Ok(None)) => break tonic::Status::unavailable("the stream ended"),
-                        Ok(Err(status)) => break status,
-                        Err(_) => {
-                            seen.status.iter().for_each(|status| seen.progress.status(status))
-                        }
-                    }
-                    if leaves_if_stuck && seen.status.as_ref().is_some_and(|status| status.stuck) {
-                        return Ok(());
-                    }
-                },
+    /// For a batch that has just been submitted.
+    pub fn of_plan(mut self, plan: &Plan) -> Self {
+        say(format!(
+            "Batch {} of {}: {}",
+            self.watch.batch,
+            safe(plan.experiment.as_str()),
+            size(plan)
+        ));
+        self.labels = plan.arms.iter().map(ArmName::from).zip(arm_labels(plan)).collect();
+        // With `--missing`, the batch is only the remainder of what the user asked about.
+        if !plan.stored_trials.is_empty() {
+            let only_task =
+                plan.tasks.first().filter(|_| plan.tasks.len() == 1).map(|task| task.id.clone());
+            self.selection = Selection {
+                experiment: Some(plan.experiment.clone()),
+                task: only_task,
+                batches: Vec::new(),
             };
-            let never_reached = seen.status.is_none() && matches!(self.stake, Stake::Onlooker);
-            if !is_outage(&broke) || never_reached {
-                return Err(self.client.explain(broke));
-            }
-            if failures == 4 {
-                seen.progress.suspend(|| {
-                    say("The coordinator is out of reach. Runs go on, and this keeps trying.")
-                });
-            }
-            pause_after(failures).await;
-            failures += 1;
         }
+        self
     }
 
-    fn take(&self, seen: &mut Seen, message: &WatchResponse) -> Result<()> {
-        let status: BatchStatus = serde_json::from_slice(&message.status_json)?;
-        for (json, &index) in message.results_json.iter().zip(&message.result_cursors) {
-            let result: RunResult = serde_json::from_slice(json)?;
-            if let Stake::Worker(_, files) = self.stake
-                && let Err(error) = files.save(&result)
-            {
+    pub async fn run(self, signals: &mut Signals) -> Result<Exit> {
+        // A run can be counted again, after a resume or a late result.
+        let mut counted = HashSet::new();
+        let mut receive = |progress: &mut Progress, Arrival { result, cursor, runs }| {
+            if let Some(Err(error)) = self.files.map(|files| files.save(&result)) {
                 tracing::warn!(
                     "result {} is stored, but its copy in bench/results could not be written: {error}",
                     result.id
                 );
             }
-            let is_news = index >= self.news_from;
-            if result.outcome == Outcome::Cancelled || !is_news && !result.outcome.is_graded() {
-                continue;
+            let is_news = cursor >= self.news_from && result.outcome != Outcome::Cancelled;
+            if is_news || result.outcome.is_graded() {
+                counted.insert(result.id.clone());
             }
-            seen.counted.insert(result.id.clone());
             if is_news {
-                self.announce(seen, &result, status.summary.runs);
+                self.announce(progress, &result, counted.len(), runs);
             }
+        };
+        match self.watch.to_the_end(signals, &mut receive).await? {
+            Watched::Ended { status, stuck } => return self.conclude(&status, &stuck).await,
+            Watched::Interrupted { .. } if matches!(self.watch.stake, Stake::Onlooker) => {}
+            Watched::Interrupted { kept } => say(format!(
+                "Interrupted, with {} kept. To run the rest: {}",
+                count(kept, "result"),
+                self.watch.resume_command()
+            )),
         }
-        seen.progress.status(&status);
-        (seen.cursor, seen.status) = (message.cursor, Some(status));
-        Ok(())
+        Ok(Exit::Interrupted)
     }
 
-    fn announce(&self, seen: &mut Seen, result: &RunResult, runs: u32) {
+    fn announce(&self, progress: &mut Progress, result: &RunResult, done: usize, runs: u32) {
         let arm = ArmName::from(result);
         let label = self.labels.get(&arm).cloned().unwrap_or_else(|| arm.to_string());
-        seen.progress.result(result, &label, seen.counted.len(), runs);
+        progress.result(result, &label, done, runs);
         if runs <= RUNS_WITH_REPORTS && !self.format.is_json() {
             let mut out = stdout();
+            let write = || {
+                write_report(&mut out, result, &label)
+                    .and_then(|()| writeln!(out))
+                    .and_then(|()| out.flush())
+            };
             // A reader that has left is no reason to stop paid work.
-            seen.progress
-                .suspend(|| {
-                    write_report(&mut out, result, &label)
-                        .and_then(|()| writeln!(out))
-                        .and_then(|()| out.flush())
-                })
-                .ok();
+            progress.suspend(write).ok();
         }
     }
 
@@ -219,13 +135,13 @@ impl Follow<'_> {
         let summary = &status.summary;
         let has_results = summary.counts.finished() > 0 || summary.runs == 0;
         let comparison = if has_results {
-            Some(self.judge.compare(self.client, &self.selection).await?)
+            Some(self.judge.compare(self.watch.client, &self.selection).await?)
         } else {
             None
         };
         say(format!(
             "Batch {}: {} of {} finished{}.\n",
-            self.batch,
+            summary.id,
             summary.counts.finished(),
             count(summary.runs, "run"),
             Some(tally(summary))
@@ -238,8 +154,12 @@ impl Follow<'_> {
         };
         self.format.print(&Summary { comparison: comparison.as_ref(), batch: status }, text)?;
 
-        let resume = self.resume_command();
+        let resume = self.watch.resume_command();
         let shortfall = match summary.state {
+            BatchState::Cancelled if let Some(check) = &summary.awaits => Some(format!(
+                "The batch never started: not every untouched base failed. See `{} list results --batch {check}`. To run it anyway: {resume}",
+                self.watch.program()
+            )),
             BatchState::OverBudget => {
                 Some(format!("The budget is used up. To go on: {resume} --budget USD"))
             }
@@ -253,7 +173,7 @@ impl Follow<'_> {
             _ if summary.counts.errors > 0 => Some(format!(
                 "{} ended in ERROR; `{} show ID --log` says why. To try again unchanged: {resume}",
                 count(summary.counts.errors, "run"),
-                self.program(),
+                self.watch.program(),
             )),
             BatchState::Done | BatchState::Settled => None,
         };
@@ -266,50 +186,5 @@ impl Follow<'_> {
         let gates = comparison.map_or(Exit::Done, |comparison| self.judge.gates(&comparison));
         shortfall.iter().for_each(|text| say(format!("\n{}", safe(text))));
         Ok(if shortfall.is_some() { Exit::StoppedShort } else { gates })
-    }
-}
-
-impl<'a> Follow<'a> {
-    pub fn new(
-        client: &'a Client,
-        batch: BatchId,
-        format: Format,
-        judge: &'a Judge,
-        stake: Stake<'a>,
-    ) -> Self {
-        let selection = Selection { batches: vec![batch.clone()], ..Selection::default() };
-        Self {
-            client,
-            batch,
-            labels: HashMap::new(),
-            news_from: 0,
-            selection,
-            format,
-            judge,
-            stake,
-        }
-    }
-
-    /// For a batch that has just been submitted.
-    pub fn of_plan(mut self, plan: &thunderjar_common::plan::Plan) -> Self {
-        say(format!(
-            "Batch {} of {}: {}",
-            self.batch,
-            safe(plan.experiment.as_str()),
-            crate::view::plan::size(plan)
-        ));
-        self.labels =
-            plan.arms.iter().map(ArmName::from).zip(crate::view::plan::arm_labels(plan)).collect();
-        // With `--missing`, the batch is only the remainder of what the user asked about.
-        if !plan.stored_trials.is_empty() {
-            let only_task =
-                plan.tasks.first().filter(|_| plan.tasks.len() == 1).map(|task| task.id.clone());
-            self.selection = Selection {
-                experiment: Some(plan.experiment.clone()),
-                task: only_task,
-                batches: Vec::new(),
-            };
-        }
-        self
     }
 }

@@ -1,16 +1,20 @@
-//! What `run` and `submit` do before any batch starts.
+//! `run` and `submit`.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 
 use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
-use thunderjar_common::{comparison::ArmName, plan::Plan};
+use thunderjar_common::{comparison::ArmName, ids::BatchId, plan::Plan};
 
-use super::{Forecast, Format, compare::Judge, forecast::Stored, options::parse_dollars};
+use super::{
+    Forecast, Format, Venue, base_check, compare::Judge, follow::Follow, forecast::Stored,
+    options::parse_dollars, result_files::ResultFiles,
+};
 use crate::{
     client::{Client, Selection},
-    plan::Choice,
+    exit::Exit,
+    plan::{Choice, Frozen, freeze},
     view::{
         plan::{arm_labels, estimate, size, write_plan},
         progress::say,
@@ -24,7 +28,7 @@ const RUNS_WITHOUT_ASKING: u32 = 50;
 #[derive(Args)]
 pub struct Launch {
     #[command(flatten)]
-    pub choice: Choice,
+    choice: Choice,
     /// Show the plan and its estimate, and run nothing
     #[arg(long)]
     dry_run: bool,
@@ -37,21 +41,64 @@ pub struct Launch {
     /// Stop as soon as every arm has a verdict; --trials is then the cap [default: about 480 pairs]
     #[arg(long)]
     until_settled: bool,
+    /// Do not first check that each new task fails on its untouched base
+    #[arg(long, env = "THUNDERJAR_NO_BASE_CHECK", value_parser = clap::builder::FalseyValueParser::new())]
+    no_base_check: bool,
     /// Do not ask before a large batch
     #[arg(long, short)]
     yes: bool,
     #[command(flatten)]
-    pub format: Format,
+    format: Format,
     #[command(flatten)]
-    pub judge: Judge,
+    judge: Judge,
 }
 
 /// Enough to settle a gap of 10 points, or equivalence, more than four times in five.
 const PAIRS_TO_SETTLE: u32 = 480;
 
 impl Launch {
+    /// With `detach`, it prints each batch's id and follows none.
+    pub async fn run(self, mut venue: Venue<'_>, detach: bool) -> Result<Exit> {
+        let Frozen { mut plans, mut assets } = freeze(venue.checkout, &venue.loaded, &self.choice)?;
+        if !self.prepare(&venue.client, &mut plans).await? {
+            return Ok(Exit::Done);
+        }
+        let files =
+            venue.is_here().then(|| ResultFiles::create(&venue.checkout.root)).transpose()?;
+        let mut exit = Exit::Done;
+        for mut plan in plans {
+            let check = if self.no_base_check {
+                None
+            } else {
+                base_check::plan(&venue.client, &plan).await?
+            };
+            let check = check.map(|check| (BatchId::random(), check));
+            plan.awaits = check.as_ref().map(|(id, _)| id.clone());
+            let mut batches = Vec::from_iter([(BatchId::random(), plan)].into_iter().chain(check));
+            let shift = venue.submit(&mut batches, &mut assets).await?;
+            let (id, plan) = &batches[0];
+            if detach {
+                writeln!(std::io::stdout(), "{id}")?;
+                continue;
+            }
+            let following = async {
+                let watch = shift.watch(&venue.client, id.clone());
+                if let Some(refusal) = base_check::follow(&watch, plan, &mut venue.signals).await? {
+                    return Ok(refusal);
+                }
+                let follow = Follow::new(watch, self.format, &self.judge).of_plan(plan);
+                Follow { files: files.as_ref(), ..follow }.run(&mut venue.signals).await
+            };
+            exit = exit.max(shift.during(following).await?);
+            if exit == Exit::Interrupted {
+                break;
+            }
+        }
+        Ok(exit)
+    }
+
     /// Applies the options to the plans. Returns whether they should now be submitted.
-    pub async fn prepare(&self, client: &Client, plans: &mut [Plan]) -> Result<bool> {
+    async fn prepare(&self, client: &Client, plans: &mut [Plan]) -> Result<bool> {
         let mut forecasts = Vec::new();
         for plan in plans.iter_mut() {
             self.apply(plan)?;

@@ -1,5 +1,6 @@
-//! The commands. Those in `query` appear in both CLIs.
+//! The commands. Those in `query` and `grading` appear in both CLIs.
 
+mod base_check;
 mod clean;
 mod compare;
 mod demo;
@@ -8,22 +9,33 @@ mod export;
 mod fleet;
 mod follow;
 mod forecast;
+mod grading;
 mod import;
+mod init;
 mod launch;
 mod list;
+mod mine;
 mod options;
 mod query;
+mod regrade;
 mod result_files;
-mod run;
+mod resume;
 mod show;
 mod signals;
+mod validate;
+mod venue;
+mod watch;
 
 pub use clean::clean;
 pub use demo::Demo;
 pub use doctor::Doctor;
 pub use fleet::FleetCommand;
 pub use forecast::Forecast;
+pub use grading::Grading;
+pub use init::Init;
+pub use launch::Launch;
 pub use options::{Format, SandboxOption};
 pub use query::Query;
-pub use run::{Resume, Run};
+pub use resume::Resume;
 pub use signals::Signals;
+pub use venue::{Machine, Place, Remote, Venue};

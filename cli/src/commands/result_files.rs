@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use anyhow::Context;
 use thunderjar_common::result::{Outcome, RunResult};
 
 use crate::plan::RESULTS_FOLDER;
@@ -12,12 +13,14 @@ use crate::plan::RESULTS_FOLDER;
 pub struct ResultFiles(PathBuf);
 
 impl ResultFiles {
-    pub fn create(root: &Path) -> io::Result<Self> {
+    pub fn create(root: &Path) -> anyhow::Result<Self> {
         let folder = root.join(RESULTS_FOLDER);
-        fs::create_dir_all(&folder)?;
-        if !folder.join(".gitignore").exists() {
-            fs::write(folder.join(".gitignore"), "*\n")?;
-        }
+        let ignore_file = folder.join(".gitignore");
+        fs::create_dir_all(&folder)
+            .and_then(
+                |()| if ignore_file.exists() { Ok(()) } else { fs::write(ignore_file, "*\n") },
+            )
+            .context("cannot create bench/results; check its permissions")?;
         Ok(Self(folder))
     }
 

@@ -91,8 +91,19 @@ impl Loaded {
         }
         for (id, experiment) in &config.experiments {
             let at = self.at.key("experiments").key(id);
+            if id.is_reserved() {
+                return Err(
+                    at.error("Thunderjar stores its own runs under this id; choose another")
+                );
+            }
             check_dollars(experiment.budget_usd, at.key("budgetUsd"))?;
-            self.tasks_of(experiment, &at)?;
+            // Between `init` and `mine` there are none, which only a run must refuse.
+            if !config.tasks.is_empty()
+                || experiment.task_id.is_some()
+                || experiment.task_ids.is_some()
+            {
+                self.tasks_of(experiment, &at)?;
+            }
             self.arms_of(experiment, &at)?;
         }
         Ok(())
@@ -109,6 +120,11 @@ impl Loaded {
         let at = self.place_of_task(id);
         if task.prompt.is_some() == task.prompt_file.is_some() {
             return Err(at.error("give either `prompt` or `promptFile`"));
+        }
+        if task.check != Default::default() {
+            return Err(at
+                .key("check")
+                .error("this is for task folders; use a measurement of type \"check\""));
         }
         if task.measurements.is_empty() {
             return Err(at.error("without `measurements` every run would pass; add one"));
@@ -159,7 +175,7 @@ impl Loaded {
                 .map(|(index, id)| (id, at.key("taskIds").index(index)))
                 .collect(),
             (None, None) if self.config.tasks.is_empty() => {
-                return Err(at.error("there are no tasks; add `tasks` to the config, or a folder bench/tasks/<id>/ with prompt.md and check.sh"));
+                return Err(at.error("there are no tasks; `thunderjar mine` finds some, or add a folder bench/tasks/<id>/ with prompt.md and check.sh"));
             }
             (None, None) => return Ok(self.config.tasks.keys().collect()),
         };

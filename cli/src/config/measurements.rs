@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use thunderjar_common::{
-    measurement::{Check, Definition, Grep, Kind, Target},
+    measurement::{Check, Definition, Grep, Kind, Suite, Target},
     paths::RepoPath,
     plan::Asset,
 };
@@ -24,7 +24,7 @@ fn keys_of(kind: Kind) -> &'static [&'static str] {
         Kind::FileCreated | Kind::FileExists => &["path", "glob"],
         Kind::Grep => &["glob", "pattern", "literal", "expect", "scope"],
         Kind::CorrectnessTest => &["templatePath", "destination", "timeout"],
-        Kind::Check => &["path", "timeout"],
+        Kind::Check => &["path", "report", "knownFailures", "minPassed", "timeout"],
     }
 }
 
@@ -104,7 +104,20 @@ pub fn check_of(
         }
         Kind::Check => {
             let script = definition.path.clone().ok_or_else(|| missing("path"))?;
+            let suite = definition.report.map(|report| Suite {
+                report,
+                known_failures: definition.known_failures.clone().unwrap_or_default(),
+                min_passed: definition.min_passed.unwrap_or(1),
+            });
+            if suite.is_none()
+                && (definition.known_failures.is_some() || definition.min_passed.is_some())
+            {
+                return Err(
+                    at.error("`knownFailures` and `minPassed` need a `report` to count tests in")
+                );
+            }
             Check::Script {
+                suite,
                 files: files.beside_script(&script).map_err(|error| at.error(error))?,
                 script,
             }

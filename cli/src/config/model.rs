@@ -1,118 +1,225 @@
-//! The config's keys. `docs/config.md` explains them.
+//! The config's keys. The editor's types, the JSON Schema and `docs/config.md` come from here.
 
 use std::{num::NonZeroU32, time::Duration};
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use thunderjar_common::{
     ids::{ExperimentId, HarnessId, Label, ModelId, ProjectId, PromptId, TaskId, VariableName},
-    measurement::Definition,
+    measurement::{Definition, ReportKind},
     paths::{PathGlob, RepoPath},
     plan::{ExtraPaths, History, PresetName, Timeouts, Variables},
     prices::Prices,
 };
 
-#[derive(Default, Deserialize)]
+/// The top level of `thunderjar.config.ts` or `thunderjar.toml`.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Config {
-    pub project: Option<ProjectId>,
-    pub repo: Option<String>,
-    pub assets: Vec<String>,
-    pub hide: Vec<RepoPath>,
-    pub history: History,
-    pub cache: Vec<RepoPath>,
-    pub requires: Vec<Label>,
-    pub env: Variables,
-    pub pass_env: Vec<VariableName>,
-    pub setup_pass_env: Vec<VariableName>,
-    pub sandbox: ExtraPaths,
-    pub timeouts: Timeouts,
-    pub prices: Prices,
+    /// The commands that build, test and work on the project.
     pub commands: Commands,
+    /// By id. The folders in `bench/tasks/` are tasks too.
     pub tasks: IndexMap<TaskId, Task>,
+    /// By name. Built in: `default` leaves the repository's own instruction files, and `none`
+    /// removes them.
     pub prompts: IndexMap<PromptId, Prompt>,
+    /// By id.
     pub experiments: IndexMap<ExperimentId, Experiment>,
+    /// The name that results are stored under. Default: from the remote's URL, else the folder's name.
+    pub project: Option<ProjectId>,
+    /// Where a fleet's workers fetch the repository. Default: your remote.
+    pub repo: Option<String>,
+    /// Files, folders or globs in your checkout that a prompt's `apply` needs, beyond those that it
+    /// names under `prompts/`.
+    pub assets: Vec<String>,
+    /// Files and folders to leave out of every worktree, such as a submodule or design notes.
+    pub hide: Vec<RepoPath>,
+    /// `full` gives agents the base's real ancestors and tags. Default: `none`, a single commit.
+    pub history: History,
+    /// Build output, such as `target`, that a commit's setup may take over from an ancestor's.
+    pub cache: Vec<RepoPath>,
+    /// Labels that a fleet's worker must have.
+    pub requires: Vec<Label>,
+    /// Variables for every phase. A value may name `$PATH`, `$HOME`, `$PWD`, `$TMPDIR` and
+    /// `$THUNDERJAR_*`. Values are stored, so keep secrets out.
+    pub env: Variables,
+    /// The worker's variables that every phase gets. Their values are masked in all that is stored.
+    pub pass_env: Vec<VariableName>,
+    /// Like `passEnv`, but for `setup` alone.
+    pub setup_pass_env: Vec<VariableName>,
+    /// What runs may use beyond their worktree and the toolchains.
+    pub sandbox: ExtraPaths,
+    /// The deadline of each phase.
+    pub timeouts: Timeouts,
+    /// By model, for harnesses that report tokens but no cost. These outrank the built-in prices.
+    pub prices: Prices,
 }
 
-#[derive(Default, Deserialize)]
+/// Each runs through `sh -c`, in the worktree and in the sandbox.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Commands {
-    pub test_runner: Option<String>,
+    /// Installs dependencies. It runs once for each slot and commit; later runs get its files back.
     pub setup: Option<String>,
+    /// Runs one test file, for `correctness-test`. The file is appended, unless the command has
+    /// `{file}`, `{stem}` or `{dir}`. `{junit}` is where an unknown runner should write its report.
+    pub test_runner: Option<String>,
+    /// Runs all tests. `mine` makes it the check of each task.
+    pub test_suite: Option<String>,
+    /// Starts services, which live until the run ends. `$THUNDERJAR_PORT` is free for them.
     pub before_run: Option<String>,
+    /// Cleans up outside the slot, however the run ended.
     pub after_run: Option<String>,
-    /// A bare string stands for `{ command }`.
+    /// By name: a command, or its settings. A preset needs no entry.
+    #[schemars(with = "IndexMap<HarnessId, CommandOrSettings>")]
     pub harnesses: IndexMap<HarnessId, HarnessConfig>,
 }
 
-#[derive(Default, Deserialize)]
+/// Loading turns a bare command into `{ command }` before it reads the keys.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+#[expect(dead_code, reason = "it only describes the config")]
+enum CommandOrSettings {
+    Command(String),
+    Settings(Box<HarnessConfig>),
+}
+
+/// An agent CLI, and how to call it.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(rename = "Harness")]
 pub struct HarnessConfig {
+    /// The built-in harness that this is. Default: the one with its name, or that `command` starts.
     pub preset: Option<PresetName>,
+    /// In place of the preset's own. `{model}` becomes the model, and the task's text is in
+    /// `$THUNDERJAR_PROMPT`.
     pub command: Option<String>,
+    /// More arguments for the command.
     pub args: Vec<String>,
+    /// Variables for this harness alone.
     pub env: Variables,
+    /// The worker's variables that this harness alone gets. A preset knows its own.
     pub pass_env: Vec<VariableName>,
+    /// From an experiment's name for a model to this CLI's.
     pub models: IndexMap<ModelId, String>,
+    /// The most runs of it at once, over the whole fleet.
     pub max_concurrent: Option<NonZeroU32>,
+    /// What a budget counts for a run whose cost is unknown.
     pub assumed_cost_usd: Option<f64>,
 }
 
-#[derive(Default, Deserialize)]
+/// A request, a base commit and what grades it. A task folder's `task.toml` takes the same keys.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Task {
+    /// For people; agents never see it.
     pub description: Option<String>,
+    /// The text that the agent gets.
     pub prompt: Option<String>,
+    /// A file with that text, in place of `prompt`.
     pub prompt_file: Option<RepoPath>,
+    /// The base commit, unless the experiment sets one. Default: `HEAD`.
     pub commit_hash: Option<String>,
+    /// The commit that did the task. `validate` tries it, and hidden checks get its test files.
     pub solution: Option<String>,
-    pub protect: Vec<PathGlob>,
-    pub restore_tests: Option<bool>,
-    #[serde(with = "humantime_serde")]
-    pub timeout: Option<Duration>,
+    /// In order. A run passes if all of them do.
     pub measurements: Vec<Definition>,
+    /// For a task folder: how its check.sh is judged.
+    pub check: CheckOptions,
+    /// Globs for files that are put back before grading. An edit to one is flagged.
+    pub protect: Vec<PathGlob>,
+    /// Whether hidden checks get the base's tests and runner settings back. Default: true.
+    pub restore_tests: Option<bool>,
+    /// The agent's deadline, like `30m`. Default: `timeouts.agent`.
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
+    pub timeout: Option<Duration>,
     /// Set for a task that is a folder.
     #[serde(skip)]
     pub folder: Option<RepoPath>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Prompt {
-    pub description: Option<String>,
-    pub apply: Option<String>,
-    pub instructions: Option<RepoPath>,
+/// The keys of a `check` measurement, for the one that a task folder has by itself.
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(rename = "Check")]
+pub struct CheckOptions {
+    /// The kind of test report that must show a pass and no failure. Default: the exit code alone.
+    pub report: Option<ReportKind>,
+    /// The tests that may fail.
+    pub known_failures: Option<Vec<String>>,
+    /// How many tests must pass. Default: 1.
+    pub min_passed: Option<usize>,
+    /// Its deadline. Default: `timeouts.measurement`.
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
+    pub timeout: Option<Duration>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+/// A set of instruction files.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Prompt {
+    /// For people; agents never see it.
+    pub description: Option<String>,
+    /// A file that replaces the repository's own, under the name that each harness reads.
+    pub instructions: Option<RepoPath>,
+    /// A command that installs files. Those that it names under `prompts/` come from your checkout.
+    pub apply: Option<String>,
+}
+
+/// Tasks × arms × trials.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Experiment {
+    /// For `list experiments`.
     pub description: Option<String>,
+    /// Its one task.
     pub task_id: Option<String>,
+    /// Its tasks, as ids or globs. Default: all tasks.
     pub task_ids: Option<Vec<String>>,
+    /// The base commit of all its tasks.
     pub commit_hash: Option<String>,
+    /// Each combination of these is an arm. The first is the baseline.
     pub variables: Axes,
+    /// The arms, in place of every combination.
     pub arms: Option<Vec<ArmConfig>>,
+    /// How often each arm runs each task. Default: 1.
     pub trials: Option<NonZeroU32>,
+    /// No more runs are dealt once this much is spent or under way.
     pub budget_usd: Option<f64>,
+    /// Whether grading stops at the first failure. Default: true.
     pub short_circuit: Option<bool>,
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+/// What an experiment varies.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(rename = "Variables")]
 pub struct Axes {
+    /// Default: each harness's own choice.
     pub models: Option<Vec<ModelId>>,
+    /// Default: all of `commands.harnesses`.
     pub harnesses: Option<Vec<HarnessId>>,
+    /// Default: the repository's own instruction files.
     pub prompts: Option<Vec<PromptId>>,
+    /// Base commits, to see whether the code itself makes a difference.
     pub commits: Option<Vec<String>>,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+/// One model, harness and prompt.
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Arm")]
 pub struct ArmConfig {
+    /// Default: the harness's own choice.
     #[serde(default = "ModelId::harness_default")]
     pub model: ModelId,
+    /// A preset, or a name in `commands.harnesses`.
     pub harness: HarnessId,
+    /// Default: the repository's own instruction files.
     #[serde(default = "PromptId::repository_default")]
     pub prompt: PromptId,
 }

@@ -10,10 +10,10 @@ use thunderjar_common::{
     paths::RepoPath,
 };
 
-use super::{KeyPath, Loaded, Task, load::read_toml};
+use super::{KeyPath, Loaded, Task, load::read_toml, model::CheckOptions};
 
 pub const TASKS_FOLDER: &str = "bench/tasks";
-const CHECK_FILE: &str = "check.sh";
+pub const CHECK_FILE: &str = "check.sh";
 pub const TEXT_FILE: &str = "prompt.md";
 /// Optional. It takes a task's keys.
 pub const SETTINGS_FILE: &str = "task.toml";
@@ -49,7 +49,13 @@ pub fn add_to(loaded: &mut Loaded) -> Result<()> {
             Task::default()
         };
         task.prompt_file.get_or_insert(format!("{folder}/{TEXT_FILE}").parse()?);
+        let CheckOptions { report, known_failures, min_passed, timeout } =
+            std::mem::take(&mut task.check);
         task.measurements.push(Definition {
+            report,
+            known_failures,
+            min_passed,
+            timeout,
             path: Some(format!("{folder}/{CHECK_FILE}").parse()?),
             ..Definition::bare(Kind::Check)
         });

@@ -18,7 +18,7 @@ use crate::{commands::Signals, exit::Exit, view::progress::say};
 #[command(
     after_help = "Example: thunderjar-coordinator --data /var/lib/thunderjar --listen 0.0.0.0:7420 --name bench.example.com"
 )]
-struct Cli {
+pub(super) struct Cli {
     /// The folder for the store and the access files
     #[arg(long, value_name = "DIR")]
     data: PathBuf,

@@ -21,7 +21,7 @@ use crate::{
     version,
     after_help = "Example: thunderjar-ctl --access client.access status"
 )]
-struct Cli {
+pub(super) struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]

@@ -2,6 +2,7 @@
 
 mod coordinator;
 mod ctl;
+mod manuals;
 mod runtime;
 mod thunderjar;
 mod worker;

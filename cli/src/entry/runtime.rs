@@ -8,7 +8,7 @@ use thunderjar_common::ids::WorkerName;
 use tracing_subscriber::EnvFilter;
 
 use crate::{
-    exit::{Exit, StoppedShort},
+    exit::{Exit, Interrupted, StoppedShort},
     view::{progress::say, text::safe},
 };
 
@@ -62,6 +62,9 @@ pub fn finish(command: impl Future<Output = Result<Exit>>) -> ExitCode {
         ended
     });
     let exit = ended.unwrap_or_else(|error| {
+        if error.is::<Interrupted>() {
+            return Exit::Interrupted;
+        }
         // The reader has what it wanted, as `head` does.
         if is_broken_pipe(&error) {
             return Exit::Done;

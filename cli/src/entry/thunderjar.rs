@@ -4,29 +4,49 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use super::runtime::{Logging, finish};
+use super::{
+    manuals::Manuals,
+    runtime::{Logging, finish},
+};
 use crate::{
     checkout::Checkout,
-    commands::{Demo, Doctor, Format, Query, Resume, Run, clean},
+    commands::{
+        Demo, Doctor, Format, Grading, Init, Launch, Machine, Place, Query, Resume, Venue, clean,
+    },
     local,
 };
 
 /// Find the coding agent, model and instruction files that work best on your repository.
 #[derive(Parser)]
 #[command(name = "thunderjar", version, after_help = "Start with: thunderjar demo")]
-struct Cli {
+pub(super) struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a config that suits this repository
+    #[command(after_help = "Example: thunderjar init --toml")]
+    Init(Init),
     /// Run an experiment on this machine and compare its arms
     #[command(after_help = "Example: thunderjar run model-comparison --trials 5 -j 4")]
-    Run(Run),
+    Run {
+        #[command(flatten)]
+        launch: Launch,
+        #[command(flatten)]
+        machine: Machine,
+    },
+    #[command(flatten)]
+    Grading(Grading<Machine>),
     /// Run a batch's missing, cancelled and errored runs
     #[command(after_help = "Example: thunderjar resume 7k2m9xq4ab -j 4")]
-    Resume(Resume),
+    Resume {
+        #[command(flatten)]
+        resume: Resume,
+        #[command(flatten)]
+        machine: Machine,
+    },
     #[command(flatten)]
     Query(Query),
     /// Try it all on a sample repository, with scripted agents
@@ -38,6 +58,8 @@ enum Command {
     /// Remove the worktrees and caches that no run is using
     #[command(after_help = "Example: thunderjar clean")]
     Clean(Format),
+    #[command(flatten)]
+    Manuals(Manuals),
 }
 
 pub fn thunderjar_main() -> ExitCode {
@@ -51,8 +73,15 @@ pub fn thunderjar_main() -> ExitCode {
     Logging::default().start("warn");
     finish(async {
         match command {
-            Command::Run(run) => run.run(&Checkout::here()?).await,
-            Command::Resume(resume) => resume.run(&Checkout::here()?).await,
+            Command::Init(init) => init.run(&Checkout::here()?),
+            Command::Run { launch, machine } => {
+                launch
+                    .run(Venue::open(&Checkout::here()?, Place::Here(machine)).await?, false)
+                    .await
+            }
+            Command::Grading(grading) => grading.run(Place::Here).await,
+            Command::Resume { resume, machine } => resume.here(&Checkout::here()?, &machine).await,
+            Command::Manuals(manuals) => manuals.write(),
             Command::Query(query) => {
                 query.run(async { local::connect(&Checkout::here()?).await }, false).await
             }

@@ -27,7 +27,7 @@ pub const MIN_FREE_MIB: u64 = 512;
 #[command(
     after_help = "Example: thunderjar-worker --access worker.access --data /var/lib/thunderjar-worker --slots 4"
 )]
-struct Cli {
+pub(super) struct Cli {
     /// The coordinator's worker.access file
     #[arg(long, value_name = "FILE")]
     access: PathBuf,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use console::style;
 use git2::Oid;
 use thunderjar_common::{
-    ids::CommitId,
+    ids::{CommitId, ExperimentId},
     paths::RepoPath,
     plan::{AgentStep, Arm, History, Origin, Plan, Source, Workspace},
 };
@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     checkout::{Checkout, user_name},
-    config::{CONFIG_FILES, Loaded, TASKS_FOLDER, harness_for},
+    config::{CONFIG_FILES, Loaded, SCHEMA_FILE, TASKS_FOLDER, TYPES_FILE, harness_for},
     view::{progress::say, text::safe},
 };
 
@@ -34,11 +34,10 @@ pub struct Frozen {
 pub fn freeze(checkout: &Checkout, loaded: &Loaded, choice: &Choice) -> Result<Frozen> {
     let mut assets = Assets::new(&checkout.root)?;
     let prompts = Prompts::new(loaded, &assets)?;
-    let workspace = workspace(loaded, prompts.sources(&assets)?)?;
+    let blank = blank_plan(checkout, loaded)?;
     let mut plans = Vec::new();
     for selected in choice.select(loaded)? {
-        let plan =
-            freeze_one(checkout, loaded, &selected, &prompts, workspace.clone(), &mut assets)?;
+        let plan = freeze_one(checkout, loaded, &selected, &prompts, blank.clone(), &mut assets)?;
         refuse_unsupported(checkout, &plan)?;
         for doubt in doubts_about_prompts(&checkout.repo, &plan, &assets)? {
             say(format!("{} {}", style("warning:").yellow().bold().for_stderr(), safe(&doubt)));
@@ -53,7 +52,7 @@ fn freeze_one(
     loaded: &Loaded,
     selected: &Selected,
     prompts: &Prompts,
-    workspace: Workspace,
+    blank: Plan,
     assets: &mut Assets,
 ) -> Result<Plan> {
     let Selected { experiment, at, .. } = selected;
@@ -80,7 +79,7 @@ fn freeze_one(
     let mut tasks = Vec::new();
     for id in &selected.tasks {
         let (task, solution) = freeze_task(checkout, loaded, id, commits.first(), assets)?;
-        for base in varying.iter().filter(|_| workspace.history == History::Full) {
+        for base in varying.iter().filter(|_| blank.workspace.history == History::Full) {
             check_history(
                 checkout,
                 &task,
@@ -92,24 +91,40 @@ fn freeze_one(
         tasks.push(task);
     }
     let plan = Plan {
-        project: loaded.project(checkout)?,
         experiment: selected.id.clone(),
-        submitted_by: user_name()?,
-        source: Source { origin: Origin::Local(checkout.git_dir.clone()), bundle: None },
-        workspace,
         tasks,
         arms,
         trials: experiment.trials.map_or(1, u32::from),
-        // 53 bits, so that any JSON reader keeps it exact.
-        seed: rand::random::<u64>() >> 11,
         short_circuit: experiment.short_circuit.unwrap_or(true),
-        requires: loaded.config.requires.clone(),
-        stored_trials: Vec::new(),
         budget_usd: experiment.budget_usd,
-        settle_within: None,
+        ..blank
     };
     plan.check()?;
     Ok(plan)
+}
+
+/// What all plans of this checkout share. It has no tasks or arms yet.
+pub fn blank_plan(checkout: &Checkout, loaded: &Loaded) -> Result<Plan> {
+    let assets = Assets::new(&checkout.root)?;
+    Ok(Plan {
+        project: loaded.project(checkout)?,
+        experiment: ExperimentId::adhoc(),
+        submitted_by: user_name()?,
+        source: Source { origin: Origin::Local(checkout.git_dir.clone()), bundle: None },
+        workspace: workspace(loaded, Prompts::new(loaded, &assets)?.sources(&assets)?)?,
+        tasks: Vec::new(),
+        arms: Vec::new(),
+        trials: 1,
+        // 53 bits, so that any JSON reader keeps it exact.
+        seed: rand::random::<u64>() >> 11,
+        short_circuit: true,
+        requires: loaded.config.requires.clone(),
+        stored_trials: Vec::new(),
+        budget_usd: None,
+        settle_within: None,
+        given: None,
+        awaits: None,
+    })
 }
 
 /// Empty where the experiment leaves the commit to its tasks.
@@ -140,7 +155,7 @@ fn workspace(loaded: &Loaded, prompt_sources: Vec<RepoPath>) -> Result<Workspace
     let config = &loaded.config;
     let fixed = CONFIG_FILES
         .iter()
-        .chain(&[TASKS_FOLDER, TEMPLATES_FOLDER, RESULTS_FOLDER])
+        .chain(&[TASKS_FOLDER, TEMPLATES_FOLDER, RESULTS_FOLDER, TYPES_FILE, SCHEMA_FILE])
         .map(|path| path.parse());
     let mut hidden: BTreeSet<RepoPath> = fixed.collect::<Result<_, _>>()?;
     hidden.extend(prompt_sources.into_iter().chain(config.hide.iter().cloned()));

@@ -35,7 +35,7 @@ pub fn check_history(
     for measurement in &task.measurements {
         let file = match &measurement.check {
             Check::CorrectnessTest { template, .. } => Some(template),
-            Check::Script { script, files } => files.iter().find(|file| file.path == *script),
+            Check::Script { script, files, .. } => files.iter().find(|file| file.path == *script),
             _ => continue,
         };
         telling_paths.extend(measurement.definition.hidden_source().map(|path| path.as_str()));

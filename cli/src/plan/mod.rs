@@ -1,5 +1,6 @@
 //! Freezes a selection from the config into plans: commits resolved, files read and hashed.
 
+mod agentless;
 mod assets;
 mod freeze;
 mod history;
@@ -7,10 +8,17 @@ mod prompt_doubts;
 mod prompt_effect;
 mod prompts;
 mod select;
+mod solution;
 mod source;
 mod tasks;
+mod unstated_names;
 
+pub use agentless::{Agentless, Subject};
 pub use assets::Assets;
-pub use freeze::{Frozen, RESULTS_FOLDER, freeze};
+pub use freeze::{Frozen, RESULTS_FOLDER, blank_plan, freeze};
+pub use prompts::Prompts;
 pub use select::Choice;
+pub use solution::Solution;
 pub use source::remote_source;
+pub use tasks::freeze_task;
+pub use unstated_names::unstated_names;

@@ -1,7 +1,7 @@
 //! Freezes a task.
 
 use anyhow::{Result, ensure};
-use git2::{Delta, FileMode, Oid, Repository};
+use git2::{Delta, FileMode, Repository};
 use thunderjar_common::{
     ids::{CommitId, TaskId},
     limits::TASK_TEXT_BYTES,
@@ -11,7 +11,7 @@ use thunderjar_common::{
     test_files::is_test_or_setting,
 };
 
-use super::Assets;
+use super::{Assets, Solution};
 use crate::{
     checkout::Checkout,
     config::{Loaded, check_of},
@@ -79,16 +79,7 @@ fn take_solutions_tests(
     task: &mut Task,
     assets: &mut Assets,
 ) -> Result<()> {
-    let [base, solution] = [&task.commit, solution].map(|id| Oid::from_str(id.as_str()));
-    let (base, solution) = (repo.find_commit(base?)?, repo.find_commit(solution?)?);
-    // A solution that was reverted lies in the past, and only its own changes are the task's.
-    let lies_ahead = repo.graph_descendant_of(solution.id(), base.id())?;
-    let before = if lies_ahead { Some(base) } else { solution.parent(0).ok() };
-    let diff = repo.diff_tree_to_tree(
-        before.map(|commit| commit.tree()).transpose()?.as_ref(),
-        Some(&solution.tree()?),
-        None,
-    )?;
+    let Solution { diff, .. } = Solution::between(repo, &task.commit, solution, &[])?;
     let protected = PathGlob::set(&task.protect)?;
     for delta in diff.deltas() {
         let file = delta.new_file();

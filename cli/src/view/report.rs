@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use console::style;
 use thunderjar_common::{
     result::{DiffSize, Mark, Outcome, RunResult, Usage},
-    words::count,
+    words::{count, some_of},
 };
 
 use super::{
@@ -61,6 +61,11 @@ pub fn facts(result: &RunResult) -> impl Iterator<Item = (&'static str, String)>
         ("Changes", result.diff.map(changes)),
         ("Usage", usage(&result.usage)),
         (
+            "Earlier",
+            Some(some_of(result.earlier_grades.iter().map(|grade| grade.outcome), 10))
+                .filter(|grades| !grades.is_empty()),
+        ),
+        (
             "Result",
             Some(format!(
                 "{}{}",
@@ -78,6 +83,22 @@ pub fn facts(result: &RunResult) -> impl Iterator<Item = (&'static str, String)>
 
 fn write_detail(out: &mut impl Write, detail: &str) -> io::Result<()> {
     writeln!(out, "    → {}", safe_output(detail).replace('\n', "\n      "))
+}
+
+/// The error, or the first failed measurement and the end of its output, as indented lines that
+/// each start with a line end. The text is safe.
+pub fn why(result: &RunResult) -> String {
+    const LAST_LINES: usize = 6;
+    let failed = || {
+        let failed = result.measurements.iter().find(|measured| measured.result == Mark::Fail)?;
+        let label = one_line(&long_label(&failed.measurement), 80);
+        Some(format!("{label}: {}", failed.detail.as_deref().unwrap_or_default()))
+    };
+    let text = result.error.as_ref().map(|error| error.message.clone()).or_else(failed);
+    let text = safe_output(&text.unwrap_or_default());
+    let mut lines: Vec<_> = text.lines().collect();
+    lines.drain(lines.len().min(1)..lines.len().saturating_sub(LAST_LINES).max(lines.len().min(1)));
+    lines.iter().map(|line| format!("\n    {}", console::truncate_str(line, 200, "…"))).collect()
 }
 
 fn usage(usage: &Usage) -> Option<String> {

@@ -10,12 +10,8 @@ from wire import Answer, Json
 
 WRITE = Answer("echo hello > hello.txt", "", 100, 1000, 50, 20, 5)
 DONE = Answer(None, "Done, and no 429 was seen.", 200, 2000, 70, 30, 5)
-# aider has no tools: it applies the edits that it finds in the text.
-EDIT = replace(
-    WRITE,
-    command=None,
-    text="hello.txt\n```\n<<<<<<< SEARCH\n=======\nhello\n>>>>>>> REPLACE\n```\n",
-)
+# aider has no tools: it takes whole files from the text.
+EDIT = replace(WRITE, command=None, text="hello.txt\n```\nhello\n```\n")
 TOOL_RESULT_MARKS = ('"tool_result"', '"function_call_output"', '"functionResponse"')
 
 

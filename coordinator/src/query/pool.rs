@@ -50,6 +50,11 @@ fn cells(rows: &[Row], by_batch: bool) -> Cells<'_> {
     cells
 }
 
+/// The row that decides which of a cell's are pooled.
+fn last_graded<'a>(cell: &[&'a Row]) -> Option<&'a Row> {
+    cell.iter().copied().max_by_key(|row| row.graded_at)
+}
+
 /// Results with no fingerprint pool with each other, if they are of one commit.
 pub fn pools_with(newest: &Row, row: &Row) -> bool {
     let (a, b) = (newest.commit.as_str(), row.commit.as_str());
@@ -64,7 +69,7 @@ pub fn pool<'a>(rows: &'a [Row], batches: &[BatchId]) -> Pool<'a> {
     let mut arms = BTreeMap::new();
     let mut left_out: BTreeMap<String, (usize, BTreeSet<&TaskId>)> = BTreeMap::new();
     for ((batch, name, task), mut rows) in cells {
-        let Some(&newest) = rows.last() else { continue };
+        let Some(newest) = last_graded(&rows) else { continue };
         for stale in rows.extract_if(.., |row| !pools_with(newest, row)) {
             let (results, tasks) = left_out.entry(reason(newest, stale)).or_default();
             *results += 1;
@@ -112,8 +117,9 @@ pub fn stored_cells(rows: &[Row]) -> Vec<StoredCell> {
             task: task.clone(),
             arm: arm.clone(),
             fingerprint: fingerprint.clone(),
-            current: rows.last().is_some_and(|newest| newest.fingerprint == *fingerprint),
+            current: last_graded(&rows).is_some_and(|newest| newest.fingerprint == *fingerprint),
             graded: graded.len() as u32,
+            passed: graded.iter().filter(|row| row.outcome == Outcome::Pass).count() as u32,
             mean_cost_usd: mean(graded.iter().filter_map(|row| row.spent_usd)),
             mean_seconds: mean(graded.iter().filter_map(|row| row.seconds)),
         }));

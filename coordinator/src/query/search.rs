@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use thunderjar_common::{
-    comparison::{FoundRun, RunPage, RunSearch},
+    comparison::{ArmName, FoundRun, RunPage, RunSearch},
+    ids::{ExperimentId, TaskId},
     result::Outcome,
 };
 
@@ -29,26 +30,28 @@ fn matches(row: &Row, search: &RunSearch, lowercase_text: Option<&str>) -> bool 
 /// `rows` are oldest first.
 pub fn find_runs(rows: &[Row], search: &RunSearch) -> RunPage {
     let text = search.text.as_deref().map(str::to_lowercase);
-    let mut newest_of_cell = HashMap::new();
-    let mut page = RunPage { total: 0, runs: Vec::new() };
-    for row in rows.iter().rev() {
-        let has_room = page.runs.len() < search.limit.min(MOST_PER_PAGE);
-        let newest = (has_room && row.outcome != Outcome::Cancelled)
-            .then(|| *newest_of_cell.entry((&row.experiment, &row.task, &row.arm)).or_insert(row));
-        if !matches(row, search, text.as_deref()) {
-            continue;
-        }
-        page.total += 1;
-        if has_room && page.total > search.skip {
-            page.runs.push(FoundRun {
-                brief: row.clone().into_brief(),
-                spent_usd: row.spent_usd,
-                cost_estimated: row.cost_estimated,
-                lines_changed: row.lines_changed,
-                flagged: row.flagged,
-                outdated: newest.is_some_and(|newest| !pools_with(newest, row)),
-            });
+    let found: Vec<_> =
+        rows.iter().rev().filter(|row| matches(row, search, text.as_deref())).collect();
+    let page = found.iter().skip(search.skip).take(search.limit.min(MOST_PER_PAGE));
+    let mut last_graded: HashMap<_, _> = page.clone().map(|&row| (cell_of(row), row)).collect();
+    for row in rows.iter().filter(|row| row.outcome != Outcome::Cancelled) {
+        if let Some(last) =
+            last_graded.get_mut(&cell_of(row)).filter(|last| row.graded_at >= last.graded_at)
+        {
+            *last = row;
         }
     }
-    page
+    let runs = page.map(|&row| FoundRun {
+        brief: row.clone().into_brief(),
+        spent_usd: row.spent_usd,
+        cost_estimated: row.cost_estimated,
+        lines_changed: row.lines_changed,
+        flagged: row.flagged,
+        outdated: !pools_with(last_graded[&cell_of(row)], row),
+    });
+    RunPage { total: found.len(), runs: runs.collect() }
+}
+
+fn cell_of(row: &Row) -> (&ExperimentId, &TaskId, &ArmName) {
+    (&row.experiment, &row.task, &row.arm)
 }

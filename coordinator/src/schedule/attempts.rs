@@ -58,6 +58,13 @@ impl Scheduler {
         let harness = batch.plan.arms[batch.plan.run_at(attempt.run).arm].harness.clone();
         self.throttles.entry(harness).or_default().observe(&execution, now);
         let result = publish::result(batch, attempt, &state, execution);
+        let given = batch.plan.given_for(batch.plan.run_at(attempt.run));
+        if let Some(id) = given.and_then(|given| given.regrades.clone())
+            && record.standing == Standing::Counted
+            && record.outcome.is_graded()
+        {
+            self.effects.writes.push(Write::Regrade(id, result.clone().into()));
+        }
         if record.outcome.is_graded() {
             for &number in &state.leased {
                 self.stop(&AttemptId { number, ..attempt.clone() });

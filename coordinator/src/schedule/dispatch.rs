@@ -55,7 +55,10 @@ impl Scheduler {
                 return;
             }
             // The batch that has the least of the fleet goes first.
-            let open = self.batches.iter().filter(|(_, batch)| batch.is_open());
+            let open = self
+                .batches
+                .iter()
+                .filter(|(_, batch)| batch.is_open() && batch.record.summary.awaits.is_none());
             let mut queue: Vec<_> = open
                 .map(|(id, batch)| (batch.attempts_running(), batch.last_served, id.clone()))
                 .collect();

@@ -9,7 +9,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 use thunderjar_common::{
     ids::{
-        AttemptId, BatchId, CommitId, HarnessId, Label, RunIndex, UserName, WorkerId, WorkerName,
+        AttemptId, BatchId, CommitId, HarnessId, Label, ResultId, RunIndex, UserName, WorkerId,
+        WorkerName,
     },
     plan::Plan,
     result::{Outcome, RunResult},
@@ -112,7 +113,14 @@ pub enum Write {
     Batch(BatchRecord),
     Lease(Lease),
     Release(AttemptId),
-    Journal { batch: BatchId, index: u64, entry: Entry, result: Option<Box<RunResult>> },
+    Journal {
+        batch: BatchId,
+        index: u64,
+        entry: Entry,
+        result: Option<Box<RunResult>>,
+    },
+    /// The stored result with this id takes the grade of that run.
+    Regrade(ResultId, Box<RunResult>),
 }
 
 /// The writes must be on disk, all or none, before any order is sent.

@@ -3,7 +3,7 @@
 use thunderjar_common::{
     fingerprint::Fingerprint,
     ids::{AttemptId, ResultId},
-    result::{Execution, Mark, Measured, Position, RunResult, RunVariables, Timings},
+    result::{Execution, Measured, Position, RunResult, RunVariables, Timings},
 };
 
 use super::batch::{Batch, RunState};
@@ -23,11 +23,9 @@ pub fn result(
     let mut measurements = execution.measurements;
     measurements.truncate(task.measurements.len());
     let unreached = task.measurements[measurements.len()..].iter();
-    measurements.extend(unreached.map(|measurement| Measured {
-        measurement: measurement.definition.clone(),
-        result: Mark::Skipped,
-        detail: None,
-    }));
+    measurements
+        .extend(unreached.map(|measurement| Measured::skipped(measurement.definition.clone())));
+
     let earlier = before.recorded.iter().filter(|(number, _)| *number != attempt.number).count();
     let queued =
         execution.started_at.duration_since(batch.record.summary.submitted_at).unwrap_or_default();
@@ -70,5 +68,6 @@ pub fn result(
         spent_usd: costs.into_iter().flatten().reduce(|sum, cost| sum + cost),
         flags: execution.flags,
         artifacts: execution.artifacts,
+        earlier_grades: Vec::new(),
     }
 }

@@ -84,6 +84,7 @@ impl Scheduler {
             counts: Counts::default(),
             spent_usd: None,
             budget_usd: plan.budget_usd,
+            awaits: plan.awaits.clone(),
         };
         let adaptive = plan.settle_within.is_some();
         self.effects.writes.push(Write::Plan(id.clone(), plan.clone()));
@@ -128,7 +129,7 @@ impl Scheduler {
         }
         let batch = self.batches.get_mut(id).ok_or_else(|| Refusal::UnknownBatch(id.clone()))?;
         let summary = &mut batch.record.summary;
-        summary.state = BatchState::Open;
+        (summary.state, summary.awaits) = (BatchState::Open, None);
         summary.budget_usd = budget_usd.or(summary.budget_usd);
         Ok(self.journal(id, Entry::Resumed, None))
     }
@@ -212,13 +213,38 @@ impl Scheduler {
 
     /// Deals what the events so far allow, and hands over what must now be done.
     pub fn take_effects(&mut self, now: Now) -> Effects {
+        self.changed.extend(
+            self.batches
+                .iter_mut()
+                .filter_map(|(id, batch)| batch.close_if_finished().then(|| id.clone())),
+        );
+        self.act_on_base_checks();
         self.dispatch(now);
-        for (id, batch) in &mut self.batches {
-            if batch.close_if_finished() | self.changed.remove(id) {
-                self.effects.writes.push(Write::Batch(batch.record.clone()));
-            }
+        for batch in std::mem::take(&mut self.changed).iter().filter_map(|id| self.batches.get(id))
+        {
+            self.effects.writes.push(Write::Batch(batch.record.clone()));
         }
         std::mem::take(&mut self.effects)
+    }
+
+    /// A batch is submitted before its base check, so it is here whenever that ends.
+    fn act_on_base_checks(&mut self) {
+        let ruling = |(id, batch): (&BatchId, &Batch)| {
+            let check = self
+                .batches
+                .get(batch.record.summary.awaits.as_ref().filter(|_| batch.is_open())?)?;
+            let summary = &check.record.summary;
+            (!check.is_open()).then(|| (id.clone(), summary.counts.failed == summary.runs))
+        };
+        for (id, may_start) in self.batches.iter().filter_map(ruling).collect::<Vec<_>>() {
+            let Some(batch) = self.batches.get_mut(&id) else { continue };
+            if may_start {
+                batch.record.summary.awaits = None;
+            } else {
+                batch.record.summary.state = BatchState::Cancelled;
+            }
+            self.changed.insert(id);
+        }
     }
 
     pub(super) fn leases_of(&self, batch: &BatchId) -> Vec<AttemptId> {

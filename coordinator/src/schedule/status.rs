@@ -56,6 +56,9 @@ impl Scheduler {
             reasons: reason.into_iter().collect(),
             needs_a_person: false,
         };
+        if let Some(check) = &self.batches[id].record.summary.awaits {
+            return passing(Some(format!("batch {check} grades the bases of its new tasks first")));
+        }
         match self.holdup(&plan.arms[arm], now) {
             Some(Holdup::BackingOff) => {
                 return passing(Some(format!(

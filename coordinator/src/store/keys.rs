@@ -18,8 +18,6 @@ pub enum Table {
     Results = b'r',
     /// Result id → its key in `Results`.
     ResultKeys = b'i',
-    /// Result id, grader → where that grade is. A new grader adds an entry and removes none.
-    Grades = b'g',
 }
 
 impl Table {

@@ -28,6 +28,20 @@ pub struct Selection {
     pub batches: Vec<BatchId>,
 }
 
+impl Selection {
+    /// The project is left to the key.
+    fn matches(&self, row: &Row) -> bool {
+        let in_batch = row.batch.as_ref().is_some_and(|id| self.batches.contains(id));
+        let in_experiment = match &self.experiment {
+            Some(id) => *id == row.experiment,
+            None => in_batch || !row.experiment.is_reserved(),
+        };
+        in_experiment
+            && (in_batch || self.batches.is_empty())
+            && self.task.as_ref().is_none_or(|task| *task == row.task)
+    }
+}
+
 const ARTIFACT_PART_BYTES: u64 = 1 << 20;
 
 pub struct ArtifactPart {
@@ -101,11 +115,7 @@ impl Store {
         for prefix in self.prefixes(selection)? {
             for value in self.index.scan_prefix(prefix).values() {
                 let row: Row = postcard::from_bytes(&value?)?;
-                let in_batch = row.batch.as_ref().is_some_and(|id| selection.batches.contains(id));
-                if (in_batch || selection.batches.is_empty())
-                    && selection.task.as_ref().is_none_or(|task| *task == row.task)
-                    && selection.experiment.as_ref().is_none_or(|id| *id == row.experiment)
-                {
+                if selection.matches(&row) {
                     rows.push(row);
                 }
             }
@@ -143,7 +153,9 @@ impl Store {
     pub fn experiments(&self, project: Option<ProjectId>) -> Result<Vec<StoredExperiment>> {
         let mut experiments = Vec::new();
         for project in project.map_or_else(|| self.projects(), |one| Ok(vec![one]))? {
-            for id in self.names_under(&Table::Results.key([project.as_str()]))? {
+            let ids: Vec<ExperimentId> =
+                self.names_under(&Table::Results.key([project.as_str()]))?;
+            for id in ids.into_iter().filter(|id| !id.is_reserved()) {
                 experiments.push(StoredExperiment { project: project.clone(), id });
             }
         }

@@ -38,6 +38,13 @@ impl Store {
                     changes.set(keys::lease(&lease.attempt), serde_json::to_vec(lease)?)?
                 }
                 Write::Release(attempt) => changes.remove(keys::lease(attempt)),
+                Write::Regrade(id, regrading) => {
+                    // The journal goes on pointing at the attempt as it was delivered.
+                    let Some(row) = self.row(id)? else { continue };
+                    let mut result = self.result(&row)?;
+                    result.take_grade(regrading);
+                    count(&mut changes, &result, documents.push(&result)?)?;
+                }
                 Write::Journal { batch, index, entry, result } => {
                     let document =
                         result.as_ref().map(|result| documents.push(result)).transpose()?;
@@ -88,10 +95,5 @@ impl Store {
 fn count(changes: &mut Changes, result: &RunResult, document: DocumentRef) -> Result<()> {
     let key = keys::result(&result.project, &result.experiment_id, &result.id);
     changes.set(key.clone(), postcard::to_stdvec(&Row::new(result, document))?)?;
-    changes.set(Table::ResultKeys.key([result.id.as_str()]), key)?;
-    if let Some(fingerprint) = result.fingerprint.as_ref().filter(|_| result.outcome.is_graded()) {
-        let key = Table::Grades.key([result.id.as_str(), fingerprint.grader.as_str()]);
-        changes.set(key, serde_json::to_vec(&document)?)?;
-    }
-    Ok(())
+    changes.set(Table::ResultKeys.key([result.id.as_str()]), key)
 }

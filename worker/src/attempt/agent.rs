@@ -35,7 +35,7 @@ impl Attempt<'_> {
         match &self.spec.arm.agent {
             AgentStep::Harness(harness) => self.run_harness(harness, finished).map(Some),
             AgentStep::Nothing => Ok(None),
-            AgentStep::Patch(patch) => self.apply_patch(patch).map(|()| None),
+            AgentStep::Patch(patch) => self.apply_patch(&patch.blob).map(|()| None),
         }
     }
 
@@ -148,6 +148,16 @@ impl Attempt<'_> {
         self.shell.secrets.mask_text(&mut note);
         self.shell.log.note(&note);
         Ok(None)
+    }
+
+    /// This comes after the patch is read, so what setup rewrites is not taken for the agent's work.
+    pub(super) fn set_up_for_patch(&self) -> Result<()> {
+        match (&self.spec.arm.agent, &self.spec.workspace.setup) {
+            (AgentStep::Patch(patch), Some(command)) if patch.needs_setup => {
+                self.run_setup(command)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn apply_patch(&self, patch: &BlobId) -> Result<()> {

@@ -126,18 +126,17 @@ impl Attempt<'_> {
             let (downloads, home) =
                 (Downloads(self.host.data.downloads_for(self.spec)), self.slot.area(Area::Home));
             downloads.copy_into(&home)?;
-            let step = Step {
-                name: "setup",
-                command,
-                environment: &self.environments.setup,
-                timeout: workspace.timeouts.setup,
-            };
-            self.shell.require(&step, ErrorKind::Setup)?;
+            self.run_setup(command)?;
             downloads.collect_from(&home)?;
         }
         let entry =
             SnapshotEntry { key, commit: self.spec.task.commit.clone(), setup: Some(setup) };
         self.seal(entry, &tracked, Trees { checkout: tree, previous: tree })
+    }
+
+    pub(super) fn run_setup(&self, command: &str) -> Result<()> {
+        let (environment, timeout) = (&self.environments.setup, self.spec.workspace.timeouts.setup);
+        self.shell.require(&Step { name: "setup", command, environment, timeout }, ErrorKind::Setup)
     }
 
     /// What the config grants below the user's HOME is linked into the run's, where tools look.

@@ -66,8 +66,12 @@ impl Finished {
 
     fn mask(&mut self, secrets: &Secrets) {
         let execution = &mut self.execution;
-        let details =
-            execution.measurements.iter_mut().filter_map(|measured| measured.detail.as_mut());
+        let details = execution.measurements.iter_mut().flat_map(|measured| {
+            measured
+                .detail
+                .iter_mut()
+                .chain(measured.tests.iter_mut().flat_map(|tests| &mut tests.failed_names))
+        });
         let flags = execution.flags.iter_mut().map(|flag| &mut flag.detail);
         let message = execution.error.as_mut().map(|error| &mut error.message);
         for text in details
@@ -280,6 +284,7 @@ impl<'a> Attempt<'a> {
         let read_early =
             FinalFiles { slot: self.slot, repo: &self.clone.repo, baseline, patch: &patch }
                 .read(&self.spec.task.measurements)?;
+        self.set_up_for_patch()?;
         let (attempt, spec, execution) =
             (id.clone(), self.spec.clone(), finished.execution.clone());
         Checkpoint::save_artifacts(self.slot, &finished.patch, &finished.transcript)?;

@@ -1,13 +1,18 @@
 //! Commands and correctness tests, and telling the agent's failures from the machine's.
 
-use std::{path::Path, sync::LazyLock, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::LazyLock,
+    time::Duration,
+};
 
 use anyhow::Result;
 use regex::Regex;
 use thunderjar_common::{
-    limits::PATCH_FILE_BYTES,
+    limits::{FAILED_TESTS_NAMED, PATCH_FILE_BYTES},
+    measurement::{ReportKind, Suite},
     paths::RepoPath,
-    result::{ErrorKind, RunError},
+    result::{ErrorKind, RunError, TestReport},
     shell::{quote, substitute},
     words::{count, some_of},
 };
@@ -15,7 +20,7 @@ use thunderjar_common::{
 use super::{
     Grader,
     grader::Finding,
-    runners::{JUNIT, OutputReader, Proof, Tests, with_proof},
+    runners::{JUNIT, OutputReader, Tests, with_proof},
 };
 use crate::{
     attempt::{Ran, Step},
@@ -57,50 +62,79 @@ impl Grader<'_> {
         file: &RepoPath,
         timeout: Duration,
     ) -> Result<Finding> {
+        let (command, report) = with_proof(runner);
+        let command = fill_in(&command, file, &self.report_path());
+        let Some(report) = report else { return self.command(&command, 0, timeout) };
+        self.tests(
+            &command,
+            &Suite::with_no_failure(report),
+            file.as_str().rsplit('/').next(),
+            timeout,
+        )
+    }
+
+    pub(super) fn suite(&self, script: &str, suite: &Suite, timeout: Duration) -> Result<Finding> {
+        let command =
+            format!("THUNDERJAR_JUNIT={} {script}", quote(&self.report_path().to_string_lossy()));
+        self.tests(&command, suite, None, timeout)
+    }
+
+    fn report_path(&self) -> PathBuf {
+        self.slot.area(Area::Exchange).join(REPORT_FILE)
+    }
+
+    fn tests(
+        &self,
+        command: &str,
+        suite: &Suite,
+        file_name: Option<&str>,
+        timeout: Duration,
+    ) -> Result<Finding> {
         let exchange = Beneath::open(&self.slot.area(Area::Exchange))?;
         exchange.remove(Path::new(REPORT_FILE))?;
-        let (command, proof) = with_proof(runner);
-        let command = fill_in(&command, file, &self.slot.area(Area::Exchange).join(REPORT_FILE));
-        let mut reader = OutputReader::new(proof);
-        let step = Step {
-            name: "correctness test",
-            command: &command,
-            environment: self.environment,
-            timeout,
-        };
+        let mut reader = OutputReader::new(suite.report);
+        let step = Step { name: "hidden tests", command, environment: self.environment, timeout };
         let ran = self.shell.run(&step, Some(&mut reader))?;
-        let tests = if proof == Proof::Junit {
+        let all = if suite.report == ReportKind::Junit {
             let report =
                 exchange.read(Path::new(REPORT_FILE), PATCH_FILE_BYTES)?.unwrap_or_default();
-            Tests::from_junit(
-                &String::from_utf8_lossy(&report),
-                file.as_str().rsplit('/').next().unwrap_or_default(),
-            )
+            Tests::from_junit(&String::from_utf8_lossy(&report), file_name)
         } else {
             reader.tests
         };
-        let headline = match ran.ending {
-            _ if tests.failed > 0 => format!(
+
+        let tests = all.beyond(&suite.known_failures);
+        // A known failure explains an exit code, but not a timeout or a signal.
+        let ended_well = match ran.ending {
+            Ending::Exited(code) => code == 0 || all.failed > 0,
+            _ => false,
+        };
+        let passed = count(tests.passed, "test") + " passed";
+        let shortfall = if tests.failed > 0 {
+            Some(format!(
                 "{} failed: {}",
                 count(tests.failed, "test"),
                 some_of(&tests.failed_names, 10)
-            ),
-            Ending::Exited(0) if proof == Proof::ExitCode => return Ok(Finding::pass()),
-            Ending::Exited(0) if tests.passed > 0 && tests.unfinished == 0 => {
-                return Ok(Finding {
-                    passed: true,
-                    detail: Some(format!("{} passed", count(tests.passed, "test"))),
-                });
-            }
-            Ending::Exited(0) if tests.passed > 0 => {
-                "the runner exited before its tests had finished".to_owned()
-            }
-            _ if proof != Proof::ExitCode && tests.passed == 0 => {
-                format!("no test ran; the runner {ran}")
-            }
-            _ => format!("the runner {ran}"),
+            ))
+        } else if tests.passed == 0 {
+            Some(format!("no test ran; the runner {ran}"))
+        } else if !ended_well {
+            Some(format!("the runner {ran}"))
+        } else if tests.unfinished > 0 {
+            Some("the runner exited before its tests had finished".to_owned())
+        } else {
+            (tests.passed < suite.min_passed)
+                .then(|| format!("only {passed}, not {}", suite.min_passed))
         };
-        self.failure(&ran, headline)
+        let finding = match shortfall {
+            Some(headline) => self.failure(&ran, headline)?,
+            None => Finding { detail: Some(passed), ..Finding::pass() },
+        };
+        let failed_names = all.failed_names.into_iter().take(FAILED_TESTS_NAMED).collect();
+        Ok(Finding {
+            tests: Some(TestReport { passed: all.passed, failed: all.failed, failed_names }),
+            ..finding
+        })
     }
 
     fn failure(&self, ran: &Ran, headline: String) -> Result<Finding> {

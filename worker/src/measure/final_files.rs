@@ -125,5 +125,5 @@ fn found_or(files: Vec<PathBuf>, failure: &str) -> Finding {
     if files.is_empty() {
         return Finding::fail(failure);
     }
-    Finding { passed: true, detail: Some(some_of(files.iter().map(|path| path.display()), 5)) }
+    Finding { detail: Some(some_of(files.iter().map(|path| path.display()), 5)), ..Finding::pass() }
 }

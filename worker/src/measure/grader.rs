@@ -8,7 +8,7 @@ use thunderjar_common::{
     blobs::BlobDir,
     measurement::{Check, Measurement},
     plan::{Asset, RunSpec},
-    result::{Execution, Mark, Measured},
+    result::{Execution, Mark, Measured, TestReport},
     shell::quote,
 };
 
@@ -23,20 +23,26 @@ use crate::{
 pub struct Finding {
     pub passed: bool,
     pub detail: Option<String>,
+    pub tests: Option<TestReport>,
 }
 
 impl Finding {
     pub fn pass() -> Self {
-        Self { passed: true, detail: None }
+        Self { passed: true, detail: None, tests: None }
     }
 
     pub fn fail(detail: impl Into<String>) -> Self {
-        Self { passed: false, detail: Some(detail.into()) }
+        Self { passed: false, detail: Some(detail.into()), tests: None }
     }
 
     pub fn of(self, measurement: &Measurement) -> Measured {
         let result = if self.passed { Mark::Pass } else { Mark::Fail };
-        Measured { measurement: measurement.definition.clone(), result, detail: self.detail }
+        Measured {
+            measurement: measurement.definition.clone(),
+            result,
+            detail: self.detail,
+            tests: self.tests,
+        }
     }
 }
 
@@ -67,14 +73,15 @@ impl Grader<'_> {
                     grader.correctness_test(runner, &template.path, timeout)
                 })?
             }
-            Check::Script { script, files } => {
+            Check::Script { script, files, suite } => {
                 let script = files.iter().find(|file| file.path == *script);
                 let Some(command) = script.map(|script| self.script_command(script)).transpose()?
                 else {
                     bail!("the plan lacks the task's check.sh");
                 };
-                self.hidden(&measurement.check, execution, |grader| {
-                    grader.command(&command, 0, timeout)
+                self.hidden(&measurement.check, execution, |grader| match suite {
+                    Some(suite) => grader.suite(&command, suite, timeout),
+                    None => grader.command(&command, 0, timeout),
                 })?
             }
             _ => bail!("a file measurement was not read when the agent ended"),

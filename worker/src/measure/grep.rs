@@ -63,6 +63,7 @@ pub fn search(grep: &Grep, work: &Beneath, haystacks: &[Haystack]) -> Result<Fin
     Ok(Finding {
         passed,
         detail: Some(detail).filter(|_| !passed || occurrences > 0 || searched == 0),
+        tests: None,
     })
 }
 

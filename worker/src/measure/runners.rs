@@ -4,6 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use thunderjar_common::{limits::NAME_BYTES, measurement::ReportKind, words::clip};
 
 use crate::{
     lines::Lines,
@@ -11,45 +12,37 @@ use crate::{
 };
 
 pub const JUNIT: &str = "{junit}";
-const NAMES_KEPT: usize = 50;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Proof {
-    Junit,
-    CargoOutput,
-    GoOutput,
-    /// The runner is not one that we know.
-    ExitCode,
-}
+const NAMES_KEPT: usize = 1000;
 
 /// How to spot a runner in a command, the flags to put right after it, and what they yield.
-const RUNNERS: &[(&str, &str, Proof)] = &[
-    ("bun +test", "--reporter=junit --reporter-outfile={junit}", Proof::Junit),
-    (r"pytest|py\.test", "--junitxml={junit}", Proof::Junit),
+const RUNNERS: &[(&str, &str, ReportKind)] = &[
+    ("bun +test", "--reporter=junit --reporter-outfile={junit}", ReportKind::Junit),
+    (r"pytest|py\.test", "--junitxml={junit}", ReportKind::Junit),
     (
         "vitest(?: +run)?",
         "--reporter=default --reporter=junit --outputFile.junit={junit}",
-        Proof::Junit,
+        ReportKind::Junit,
     ),
     (
         "(?:node|tsx)(?: +[^ ;&|]+)*? +--test",
         "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination={junit}",
-        Proof::Junit,
+        ReportKind::Junit,
     ),
-    (r"cargo(?: +\+[^ ]+)? +test", "", Proof::CargoOutput),
-    ("go +test", "-v", Proof::GoOutput),
+    (r"cargo(?: +\+[^ ]+)? +test", "", ReportKind::Cargo),
+    ("go +test", "-v", ReportKind::Go),
 ];
 
-/// The command, made to report on its tests, and how to read that report.
-pub fn with_proof(command: &str) -> (String, Proof) {
+/// The command, made to report on its tests, and how to read that report. For a runner that
+/// we do not know, there is only the exit code.
+pub fn with_proof(command: &str) -> (String, Option<ReportKind>) {
     static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-        let pattern = |(runner, ..): &(&str, &str, Proof)| {
+        let pattern = |(runner, ..): &(&str, &str, ReportKind)| {
             Regex::new(&format!(r"(?:^|[ /;&(])({runner})(?: |$)"))
         };
         RUNNERS.iter().map(pattern).collect::<Result<_, _>>().expect("the patterns are valid")
     });
     if command.contains(JUNIT) {
-        return (command.to_owned(), Proof::Junit);
+        return (command.to_owned(), Some(ReportKind::Junit));
     }
     // The last mention is the call, as in `uv run --with pytest pytest`.
     let end_of_last = |pattern: &Regex| {
@@ -61,11 +54,11 @@ pub fn with_proof(command: &str) -> (String, Proof) {
         .zip(RUNNERS)
         .filter_map(|(pattern, runner)| Some((end_of_last(pattern)?, runner)));
     match found.max_by_key(|(end, _)| *end) {
-        Some((_, (_, "", proof))) => (command.to_owned(), *proof),
+        Some((_, (_, "", proof))) => (command.to_owned(), Some(*proof)),
         Some((end, (_, flags, proof))) => {
-            (format!("{} {flags}{}", &command[..end], &command[end..]), *proof)
+            (format!("{} {flags}{}", &command[..end], &command[end..]), Some(*proof))
         }
-        None => (command.to_owned(), Proof::ExitCode),
+        None => (command.to_owned(), None),
     }
 }
 
@@ -82,12 +75,22 @@ impl Tests {
     fn fail(&mut self, name: &str) {
         self.failed += 1;
         if self.failed_names.len() < NAMES_KEPT {
-            self.failed_names.push(name.to_owned());
+            self.failed_names.push(clip(name, NAME_BYTES));
         }
     }
 
+    /// The failures beyond the `known` ones. Two tests may share a name, so each excuses one.
+    pub fn beyond(&self, known: &[String]) -> Self {
+        let (mut known, mut failed_names) = (known.to_vec(), self.failed_names.clone());
+        failed_names.retain(|name| {
+            known.iter().position(|excuse| excuse == name).map(|at| known.swap_remove(at)).is_none()
+        });
+        let excused = self.failed_names.len() - failed_names.len();
+        Self { failed: self.failed - excused, failed_names, ..*self }
+    }
+
     /// `file_name` is the test file's. Node reports a file with no tests as a test of that name.
-    pub fn from_junit(xml: &str, file_name: &str) -> Self {
+    pub fn from_junit(xml: &str, file_name: Option<&str>) -> Self {
         let mut tests = Self::default();
         let Ok(report) = roxmltree::Document::parse(xml) else { return tests };
         for case in report.descendants().filter(|node| node.has_tag_name("testcase")) {
@@ -95,7 +98,7 @@ impl Tests {
             let name = case.attribute("name").unwrap_or("?");
             if has("failure") || has("error") {
                 tests.fail(name);
-            } else if !has("skipped") && !name.ends_with(file_name) {
+            } else if !has("skipped") && file_name.is_none_or(|file| !name.ends_with(file)) {
                 tests.passed += 1;
             }
         }
@@ -123,6 +126,10 @@ impl Tests {
         let line = line.trim_start();
         if let Some(rest) = line.strip_prefix("--- FAIL: ") {
             self.fail(rest.split(' ').next().unwrap_or(rest));
+        } else if let Some(package) =
+            line.strip_prefix("FAIL\t").filter(|rest| rest.ends_with(" failed]"))
+        {
+            self.fail(package);
         }
         self.passed += usize::from(line.starts_with("--- PASS: "));
     }
@@ -130,13 +137,13 @@ impl Tests {
 
 /// Counts tests in the output of the runners that write no report file.
 pub struct OutputReader {
-    proof: Proof,
+    proof: ReportKind,
     lines: Lines,
     pub tests: Tests,
 }
 
 impl OutputReader {
-    pub fn new(proof: Proof) -> Self {
+    pub fn new(proof: ReportKind) -> Self {
         Self { proof, lines: Lines::new(4096), tests: Tests::default() }
     }
 }
@@ -144,9 +151,9 @@ impl OutputReader {
 impl Watcher for OutputReader {
     fn output(&mut self, _: Stream, bytes: &[u8]) {
         match self.proof {
-            Proof::CargoOutput => self.lines.push(bytes, |line| self.tests.read_cargo(line)),
-            Proof::GoOutput => self.lines.push(bytes, |line| self.tests.read_go(line)),
-            Proof::Junit | Proof::ExitCode => {}
+            ReportKind::Cargo => self.lines.push(bytes, |line| self.tests.read_cargo(line)),
+            ReportKind::Go => self.lines.push(bytes, |line| self.tests.read_go(line)),
+            ReportKind::Junit => {}
         }
     }
 }
@@ -171,7 +178,7 @@ mod tests {
 
     #[test]
     fn go_output_gives_counts_and_names() {
-        let mut reader = OutputReader::new(Proof::GoOutput);
+        let mut reader = OutputReader::new(ReportKind::Go);
         reader.output(Stream::Output, b"=== RUN   TestA\n--- PASS: TestA (0.00s)\n--- FAIL: TestB (0.00s)\n--- SKIP: TestC (0.00s)\n");
         assert_eq!(
             reader.tests,

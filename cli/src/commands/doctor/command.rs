@@ -16,9 +16,9 @@ use super::{
 };
 use crate::{
     checkout::Checkout,
-    commands::{Format, SandboxOption, run::local_policy},
+    commands::{Format, SandboxOption, venue::local_policy},
     config::{CONFIG_FILES, KeyPath, Loaded},
-    exit::Exit,
+    exit::{Exit, Interrupted},
     plan::{Choice, freeze},
 };
 
@@ -75,8 +75,8 @@ impl Doctor {
         {
             let arms = ready.into_iter().map(Patient::into_arm).collect();
             match smoke_test(&checkout, loaded, arms, self.sandbox).await {
-                Ok(Some(smoked)) => findings.extend(smoked),
-                Ok(None) => return Ok(Exit::Interrupted),
+                Ok(smoked) => findings.extend(smoked),
+                Err(error) if error.is::<Interrupted>() => return Err(error),
                 Err(error) => findings.push(Finding::of("smoke", Err(error))),
             }
         }

@@ -31,7 +31,7 @@ const PATCH_ROWS_PER_PAGE: usize = 1200;
 const STEPS_PER_PAGE: usize = 100;
 
 enum Run {
-    Running(BatchId, RunningRun),
+    Running(BatchId, Box<RunningRun>),
     Finished(Box<RunResult>),
 }
 
@@ -61,7 +61,7 @@ pub async fn run(State(dashboard): Shared, address: Address) -> Result<Page, Fai
     for id in &ids {
         let running = batches.iter().find_map(|batch| {
             let run = batch.running.iter().find(|run| run.id == *id)?;
-            Some(Run::Running(batch.summary.id.clone(), run.clone()))
+            Some(Run::Running(batch.summary.id.clone(), run.clone().into()))
         });
         let found = match running {
             Some(running) => running,

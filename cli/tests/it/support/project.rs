@@ -90,6 +90,8 @@ impl Project {
             .env_clear()
             .env("HOME", &self.home)
             .env("THUNDERJAR_USER", "tester");
+        // Most tests here have a measurement that any base passes.
+        command.env("THUNDERJAR_NO_BASE_CHECK", "1");
         for name in ["PATH", "THUNDERJAR_SANDBOX", "RUSTUP_TOOLCHAIN", "LLVM_PROFILE_FILE"] {
             command.envs(std::env::var_os(name).map(|value| (name, value)));
         }
@@ -106,6 +108,13 @@ impl Project {
 
     pub fn set_env(&mut self, name: &str, value: impl ToString) {
         self.env.push((name.to_owned(), value.to_string()));
+    }
+
+    /// Puts a shell script on the PATH, as if it were installed.
+    pub fn install(&mut self, name: &str, script: &str) {
+        let folder = self.outside("programs");
+        self.write(folder.join(name), format!("#!/bin/sh\n{script}\n"));
+        self.set_env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
     }
 
     /// `arguments` are split as a shell would.

@@ -132,6 +132,7 @@ impl World {
                 }
                 Write::Lease(lease) => drop(self.disk.leases.insert(lease.attempt.clone(), lease)),
                 Write::Release(attempt) => drop(self.disk.leases.remove(&attempt)),
+                Write::Regrade(..) => unreachable!("no plan here regrades"),
                 Write::Journal { batch, index, entry, .. } => {
                     let journal = self.disk.journals.entry(batch).or_default();
                     assert_eq!(index, journal.len() as u64, "a journal entry would be overwritten");

@@ -1,0 +1,47 @@
+//! The commands that run batches without agents, on this machine or on a fleet.
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+
+use super::{Place, Venue, mine::Mine, regrade::Regrade, validate::Validate};
+use crate::{checkout::Checkout, exit::Exit};
+
+#[derive(Subcommand)]
+pub enum Grading<Where: Args> {
+    /// Turn past fixes into validated tasks
+    #[command(after_help = "Example: thunderjar mine --since v2.0 --limit 20")]
+    Mine {
+        #[command(flatten)]
+        mine: Mine,
+        #[command(flatten)]
+        place: Where,
+    },
+    /// Check that each task's base fails and its solution passes, with no agent
+    #[command(after_help = "Example: thunderjar validate --task 'issue-*'")]
+    Validate {
+        #[command(flatten)]
+        validate: Validate,
+        #[command(flatten)]
+        place: Where,
+    },
+    /// Grade stored patches with today's measurements, with no agent
+    #[command(after_help = "Example: thunderjar regrade --experiment model-comparison")]
+    Regrade {
+        #[command(flatten)]
+        regrade: Regrade,
+        #[command(flatten)]
+        place: Where,
+    },
+}
+
+impl<Where: Args> Grading<Where> {
+    pub async fn run(self, into_place: impl FnOnce(Where) -> Place) -> Result<Exit> {
+        let checkout = Checkout::here()?;
+        let open = |place| Venue::open(&checkout, into_place(place));
+        match self {
+            Self::Mine { mine, place } => mine.run(open(place).await?).await,
+            Self::Validate { validate, place } => validate.run(open(place).await?).await,
+            Self::Regrade { regrade, place } => regrade.run(open(place).await?).await,
+        }
+    }
+}

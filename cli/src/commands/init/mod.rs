@@ -1,0 +1,6 @@
+//! `init`: a first config.
+
+mod command;
+mod toolchain;
+
+pub use command::Init;

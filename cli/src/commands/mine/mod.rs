@@ -1,0 +1,10 @@
+//! `mine`: turns past fixes into task folders.
+
+mod command;
+mod folder;
+mod history;
+mod screening;
+mod text;
+mod trial;
+
+pub use command::Mine;

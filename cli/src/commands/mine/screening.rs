@@ -1,0 +1,134 @@
+//! Decides from its files alone whether a commit could be a task.
+
+use std::{collections::HashSet, path::Path};
+
+use anyhow::Result;
+use git2::{Oid, Repository};
+use thunderjar_common::{
+    ids::CommitId,
+    test_files::{is_runner_setting, is_test_or_setting},
+    words::count,
+};
+
+use super::history::{Change, Commit};
+
+/// A larger change is rarely one request.
+const MOST_CODE_FILES: usize = 12;
+
+/// Listing what is not code admits every language.
+const NOT_CODE: [&str; 17] = [
+    "md", "mdx", "rst", "txt", "adoc", "json", "yml", "yaml", "toml", "cfg", "ini", "lock",
+    "lockb", "sum", "png", "jpg", "svg",
+];
+
+pub struct Candidate {
+    pub base: CommitId,
+    pub solution: CommitId,
+    pub subject: String,
+    /// The commit's message. For a merge, also those of its branch.
+    pub messages: Vec<String>,
+    pub test_files: Vec<String>,
+    /// Set where its files already rule it out.
+    pub obstacle: Option<String>,
+}
+
+fn is_code(path: &Path) -> bool {
+    let ending = path.extension().and_then(|ending| ending.to_str());
+    let is_aside = path.iter().next().is_some_and(|top| {
+        top.as_encoded_bytes().starts_with(b".")
+            || ["docs", "doc", "examples", "benches", "bench"].iter().any(|name| top == *name)
+    });
+    ending.is_some_and(|ending| !NOT_CODE.contains(&ending))
+        && !is_aside
+        && !is_test_or_setting(path)
+}
+
+fn adds_inline_test(repo: &Repository, change: &Change) -> bool {
+    let tests_in = |blob: Oid| {
+        let Ok(blob) = repo.find_blob(blob) else { return 0 };
+        let text = String::from_utf8_lossy(blob.content());
+        text.matches("#[test]").count() + text.matches("::test]").count()
+    };
+    change.path.extension().is_some_and(|ending| ending == "rs")
+        && tests_in(change.blobs[1]) > tests_in(change.blobs[0])
+}
+
+/// The commits that change both code and tests, newest first. `mined` are solutions already.
+pub fn candidates(
+    repo: &Repository,
+    commits: &[Commit],
+    mined: &HashSet<CommitId>,
+) -> Result<Vec<Candidate>> {
+    let (mut found, mut in_merges) = (Vec::new(), HashSet::new());
+    let mut on_main_line = commits.first().map(|head| head.id);
+    for commit in commits {
+        let Some(&base) = commit.parents.first() else { continue };
+        let is_on_main_line = on_main_line == Some(commit.id);
+        on_main_line = if is_on_main_line { Some(base) } else { on_main_line };
+        // Elsewhere, a merge mostly brings the main line into a branch.
+        if commit.parents.len() > 1 && !is_on_main_line {
+            continue;
+        }
+
+        let code: Vec<_> = commit.changes.iter().filter(|change| is_code(&change.path)).collect();
+        let is_test = |change: &&Change| {
+            !change.blobs[1].is_zero()
+                && is_test_or_setting(&change.path)
+                && !is_runner_setting(&change.path)
+        };
+        let test_files: Vec<_> = commit
+            .changes
+            .iter()
+            .filter(is_test)
+            .map(|change| change.path.display().to_string())
+            .collect();
+        if code.is_empty()
+            || test_files.is_empty() && !code.iter().any(|change| adds_inline_test(repo, change))
+        {
+            continue;
+        }
+
+        let mut messages = vec![message(repo, commit.id)?];
+        let solution: CommitId = commit.id.to_string().parse()?;
+        let obstacle = if in_merges.contains(&commit.id) {
+            Some("it is part of a merged branch, which counts as one".to_owned())
+        } else if test_files.is_empty() {
+            Some("its tests live in the source file, where they cannot be hidden".to_owned())
+        } else if code.len() > MOST_CODE_FILES {
+            Some(format!(
+                "it changes {}, more than {MOST_CODE_FILES}",
+                count(code.len(), "code file")
+            ))
+        } else {
+            for id in branch_of(repo, commit)? {
+                in_merges.insert(id);
+                messages.push(message(repo, id)?);
+            }
+            mined.contains(&solution).then(|| "it is a task already".to_owned())
+        };
+        let subject = messages[0].lines().next().unwrap_or_default().to_owned();
+        found.push(Candidate {
+            base: base.to_string().parse()?,
+            solution,
+            subject,
+            messages,
+            test_files,
+            obstacle,
+        });
+    }
+    Ok(found)
+}
+
+fn message(repo: &Repository, id: Oid) -> Result<String> {
+    Ok(String::from_utf8_lossy(repo.find_commit(id)?.message_bytes()).replace("\r\n", "\n"))
+}
+
+/// The commits that a merge brings in, oldest first.
+fn branch_of(repo: &Repository, commit: &Commit) -> Result<Vec<Oid>> {
+    let [base, tip, ..] = commit.parents[..] else { return Ok(Vec::new()) };
+    let mut walk = repo.revwalk()?;
+    walk.set_sorting(git2::Sort::TOPOLOGICAL | git2::Sort::REVERSE)?;
+    walk.push(tip)?;
+    walk.hide(base)?;
+    Ok(walk.collect::<Result<_, _>>()?)
+}

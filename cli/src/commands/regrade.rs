@@ -1,0 +1,204 @@
+//! `regrade`.
+
+use std::{collections::HashMap, io::Write};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use serde::Serialize;
+use thunderjar_common::{
+    comparison::ArmName,
+    ids::{ExperimentId, ResultId, TaskId},
+    plan::{AgentStep, Arm, Given, GivenPatch, Plan},
+    result::{FlagKind, Outcome, RunResult},
+    words::{count, some_of},
+};
+
+use super::{Format, Venue};
+use crate::{
+    client::{Selection, parse},
+    config::harness_for,
+    exit::Exit,
+    plan::{Agentless, Assets, Prompts, blank_plan, freeze_task},
+    view::{progress::say, report::why, text::safe},
+};
+
+#[derive(Args)]
+pub struct Regrade {
+    /// The experiment whose results to grade again
+    #[arg(long, value_name = "ID")]
+    experiment: ExperimentId,
+    /// Only this task's results
+    #[arg(long, value_name = "ID")]
+    task: Option<TaskId>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    regraded: usize,
+    changed: Vec<Change>,
+    /// By reason. These keep their grade.
+    skipped: indexmap::IndexMap<&'static str, Vec<ResultId>>,
+    /// So do these.
+    errors: Vec<Failure>,
+}
+
+#[derive(Serialize)]
+struct Change {
+    id: ResultId,
+    task: TaskId,
+    arm: ArmName,
+    from: Outcome,
+    to: Outcome,
+}
+
+#[derive(Serialize)]
+struct Failure {
+    id: ResultId,
+    run: ResultId,
+    detail: String,
+}
+
+impl Regrade {
+    pub async fn run(self, mut venue: Venue<'_>) -> Result<Exit> {
+        let selection = Selection {
+            experiment: Some(self.experiment.clone()),
+            task: self.task.clone(),
+            batches: Vec::new(),
+        };
+        let mut stored: Vec<RunResult> = Vec::new();
+        venue
+            .client
+            .results(&selection, false, |json| parse(json).map(|result| stored.push(result)))
+            .await?;
+        stored.retain(|result| result.outcome.is_graded() && !result.experiment_id.is_reserved());
+        ensure!(
+            !stored.is_empty(),
+            "no graded result matches; `list results` shows what is stored"
+        );
+
+        let (mut report, mut assets) = (Report::default(), Assets::new(&venue.checkout.root)?);
+        if let Some(plan) = self.plan(&venue, &stored, &mut assets, &mut report).await? {
+            say(format!("Grading {} again.", count(plan.size(), "result")));
+            let regradings = venue.grade(plan.clone(), &mut assets).await?;
+            report.add(&plan, &stored, &regradings);
+        }
+        self.format.print(&report, |out| report.write(out))?;
+        Ok(if report.errors.is_empty() { Exit::Done } else { Exit::StoppedShort })
+    }
+
+    async fn plan(
+        &self,
+        venue: &Venue<'_>,
+        stored: &[RunResult],
+        assets: &mut Assets,
+        report: &mut Report,
+    ) -> Result<Option<Plan>> {
+        let Venue { checkout, loaded, .. } = venue;
+        let experiment = loaded.config.experiments.get(&self.experiment);
+        let short_circuit =
+            experiment.and_then(|experiment| experiment.short_circuit).unwrap_or(true);
+        let mut plan = Agentless::new(
+            Plan { short_circuit, ..blank_plan(checkout, loaded)? },
+            ExperimentId::regrade(),
+        );
+        let (prompts, mut tasks) = (Prompts::new(loaded, assets)?, HashMap::new());
+        for result in stored {
+            let patch = venue.client.whole_artifact(result.artifacts.patch.as_ref()).await?;
+            let commit = checkout.resolve(result.variables.commit_hash.as_str());
+            let has_flag = |kind| result.flags.iter().any(|flag| flag.kind == kind);
+            let changed_nothing = result.diff.is_some_and(|diff| diff.files_changed == 0);
+            let obstacles = [
+                (has_flag(FlagKind::SecretMasked), "a secret was masked in the patch"),
+                (has_flag(FlagKind::PatchIncomplete), "the patch was too large to store whole"),
+                (patch.is_none() && !changed_nothing, "the patch is not in this store"),
+                (
+                    !loaded.config.tasks.contains_key(&result.task_id),
+                    "the task is gone from the config",
+                ),
+                (commit.is_err(), "this repository lacks the commit"),
+            ];
+            if let Some((_, reason)) = obstacles.into_iter().find(|(applies, _)| *applies) {
+                report.skipped.entry(reason).or_default().push(result.id.clone());
+                continue;
+            }
+
+            let key = (&result.task_id, commit?);
+            if !tasks.contains_key(&key) {
+                tasks.insert(
+                    key.clone(),
+                    freeze_task(checkout, loaded, key.0, Some(&key.1), assets)?.0,
+                );
+            }
+            let ArmName { model, harness, prompt, .. } = result.into();
+            // The harness only decides what a prompt's `instructions` are called, so it may be gone.
+            let (definition, _) = harness_for(loaded, &harness, &model).unwrap_or_default();
+            let install = prompts.install(&prompt, &definition, assets)?;
+            let arm =
+                Arm { model, harness, prompt, commit: None, install, agent: AgentStep::Nothing };
+            // A TIMEOUT stays one, and half-done work might not even get through setup.
+            let blob = patch
+                .filter(|_| result.outcome != Outcome::Timeout)
+                .map(|patch| assets.add_bytes(&patch))
+                .transpose()?;
+            let patch = blob.map(|blob| GivenPatch { blob, needs_setup: true });
+            plan.add(&tasks[&key], &arm, Given { patch, regrades: Some(result.id.clone()) });
+        }
+        plan.into_plan()
+    }
+}
+
+impl Report {
+    fn add(&mut self, plan: &Plan, stored: &[RunResult], regradings: &[RunResult]) {
+        let Some(batch) = regradings.first().and_then(|run| run.batch_id.as_ref()) else { return };
+        let by_id: HashMap<_, _> =
+            stored.iter().chain(regradings).map(|run| (&run.id, run)).collect();
+        let pairs = plan.given.iter().flatten().filter_map(|(&index, given)| {
+            Some((
+                *by_id.get(given.regrades.as_ref()?)?,
+                *by_id.get(&ResultId::of_run(batch, index))?,
+            ))
+        });
+        for (old, new) in pairs {
+            let (id, from, to) = (old.id.clone(), old.outcome, new.outcome);
+            if !to.is_graded() {
+                self.errors.push(Failure { id, run: new.id.clone(), detail: why(new) });
+                continue;
+            }
+            self.regraded += 1;
+            if from != to && from != Outcome::Timeout {
+                self.changed.push(Change {
+                    id,
+                    task: old.task_id.clone(),
+                    arm: old.into(),
+                    from,
+                    to,
+                });
+            }
+        }
+    }
+
+    fn write(&self, out: &mut impl Write) -> std::io::Result<()> {
+        for Change { id, task, arm, from, to } in &self.changed {
+            writeln!(out, "{}", safe(&format!("{from} → {to}  {task}  {arm}  {id}")))?;
+        }
+        for Failure { id, run, detail } in &self.errors {
+            writeln!(out, "{id} keeps its grade, since run {run} ended in ERROR:{detail}")?;
+        }
+        for (reason, ids) in &self.skipped {
+            writeln!(
+                out,
+                "Skipped {}, as {reason}: {}.",
+                count(ids.len(), "result"),
+                some_of(ids, 5)
+            )?;
+        }
+        writeln!(
+            out,
+            "Regraded {}; {} changed. Each keeps its earlier grades, which `show` lists.",
+            count(self.regraded, "result"),
+            self.changed.len()
+        )
+    }
+}

@@ -1,0 +1,99 @@
+//! The change that solved a task.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use git2::{Diff, DiffFormat, DiffOptions, Oid, Repository};
+use thunderjar_common::{ids::CommitId, paths::RepoPath, test_files::is_test_or_setting};
+
+/// The files that list a project's dependencies.
+const MANIFESTS: [&str; 8] = [
+    "package.json",
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "Cargo.toml",
+    "go.mod",
+    "Gemfile",
+    "pom.xml",
+];
+
+pub struct Solution<'a> {
+    pub diff: Diff<'a>,
+    hidden: &'a [RepoPath],
+}
+
+/// A line that a solution adds.
+pub struct AddedLine {
+    pub is_test: bool,
+    pub text: String,
+}
+
+impl<'a> Solution<'a> {
+    /// What it does to the `hidden` files is no part of it, since no worktree has them.
+    pub fn between(
+        repo: &'a Repository,
+        base: &CommitId,
+        solution: &CommitId,
+        hidden: &'a [RepoPath],
+    ) -> Result<Self> {
+        let [base, solution] = [base, solution].map(|id| Oid::from_str(id.as_str()));
+        let (base, solution) = (repo.find_commit(base?)?, repo.find_commit(solution?)?);
+        // A solution that was reverted lies in the past, and only its own changes are the task's.
+        let lies_ahead = repo.graph_descendant_of(solution.id(), base.id())?;
+        let before = if lies_ahead { Some(base) } else { solution.parent(0).ok() };
+        let before = before.map(|commit| commit.tree()).transpose()?;
+        let mut options = DiffOptions::new();
+        options.show_binary(true).old_prefix("a/")?.new_prefix("b/")?.id_abbrev(40);
+        let diff =
+            repo.diff_tree_to_tree(before.as_ref(), Some(&solution.tree()?), Some(&mut options))?;
+        Ok(Self { diff, hidden })
+    }
+
+    fn visible_path(&self, delta: &git2::DiffDelta) -> Option<PathBuf> {
+        let is_visible =
+            |path: &&Path| !self.hidden.iter().any(|hidden| path.starts_with(hidden.as_path()));
+        delta.new_file().path().filter(is_visible).map(Path::to_owned)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.diff.deltas().filter_map(|delta| self.visible_path(&delta))
+    }
+
+    pub fn may_add_dependency(&self) -> bool {
+        self.paths().any(|path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            MANIFESTS.contains(&&*name) || path.to_string_lossy().contains("requirements")
+        })
+    }
+
+    fn each_line(&self, mut visit: impl FnMut(&Path, git2::DiffLine)) -> Result<()> {
+        let printed = self.diff.print(DiffFormat::Patch, |delta, _, line| {
+            if let Some(path) = self.visible_path(&delta) {
+                visit(&path, line);
+            }
+            true
+        });
+        printed.context("cannot read the solution's changes")
+    }
+
+    pub fn patch(&self) -> Result<Vec<u8>> {
+        let mut text = Vec::new();
+        self.each_line(|_, line| {
+            text.extend(matches!(line.origin(), '+' | '-' | ' ').then_some(line.origin() as u8));
+            text.extend(line.content());
+        })?;
+        Ok(text)
+    }
+
+    pub fn added_lines(&self) -> Result<Vec<AddedLine>> {
+        let mut lines = Vec::new();
+        self.each_line(|path, line| {
+            if line.origin() == '+' {
+                let text = String::from_utf8_lossy(line.content()).trim().to_owned();
+                lines.push(AddedLine { is_test: is_test_or_setting(path), text });
+            }
+        })?;
+        Ok(lines)
+    }
+}

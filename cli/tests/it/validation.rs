@@ -1,0 +1,108 @@
+//! `validate`, and the base check that comes before paid runs.
+
+use serde_json::{Value, json};
+
+use crate::support::{Fleet, Project, command};
+
+const AGENT: &str = "echo >> \"$SHARED/launches\"; touch done";
+
+fn with_base_check(measurements: Value) -> Project {
+    let mut project = Project::new(&[]);
+    project.set_env("THUNDERJAR_NO_BASE_CHECK", "0");
+    project.configure(AGENT, measurements, json!({}));
+    project
+}
+
+#[test]
+fn each_way_of_being_a_bad_task_is_told_apart_here_and_on_a_fleet() {
+    let project = Project::new(&[]);
+    let (base, fix) = (project.git(&["rev-parse", "HEAD"]), project.commit(&[("fixed", "")]));
+    let task = |run: &str| json!({ "prompt": "Fix it.", "commitHash": base, "solution": fix, "measurements": [command(run)] });
+    let tasks = json!({
+        "t": task("test -e fixed"),
+        "green": task("true"),
+        "red": task("echo out of reach; false"),
+        "flaky": task("test -e fixed && test $THUNDERJAR_TRIAL != 2"),
+        "toolless": task("no-such-tool"),
+        "open": { "prompt": "Go on.", "measurements": [command("test -e more")] },
+    });
+    project.configure(AGENT, json!([]), json!({ "tasks": tasks }));
+    let fleet = Fleet::start(&project, "");
+    let _worker = fleet.worker("w", "-j 2");
+    for output in
+        [project.thunderjar("validate -j 2 --format json"), fleet.ctl("validate --format json")]
+    {
+        let reports = output.exits(3).json();
+        let statuses = Vec::from_iter(
+            reports.as_array().unwrap().iter().map(|report| report["status"].clone()),
+        );
+        assert_eq!(
+            statuses,
+            ["valid", "already-passing", "unsolvable", "flaky", "error", "base-fails"]
+        );
+    }
+    project.thunderjar("validate --task red").exits(1).says("out of reach");
+    project.thunderjar("validate --task t,open").ok().says("2 of 2 tasks can be used");
+    assert!(
+        project.results().is_empty()
+            && fleet.results().is_empty()
+            && project.shared_lines("launches").is_empty()
+    );
+}
+
+#[test]
+fn a_name_that_only_the_solution_and_the_hidden_test_know_is_pointed_out() {
+    let project = Project::new(&[("lib.sh", "old_helper() { true; }\n")]);
+    let base = project.git(&["rev-parse", "HEAD"]);
+    let fix = project.commit(&[(
+        "lib.sh",
+        "old_helper() { true; }\nstated_name() { old_helper; }\nsecret_name() { true; }\n",
+    )]);
+    project.write("bench/tasks/t/prompt.md", "Add `stated_name`.");
+    project.write(
+        "bench/tasks/t/check.sh",
+        ". ./lib.sh; type secret_name && old_helper && stated_name",
+    );
+    project.write("bench/tasks/t/task.toml", format!("commitHash = '{base}'\nsolution = '{fix}'"));
+    assert_eq!(
+        project.thunderjar("validate --trials 1 --format json").list()[0]["unstatedNames"],
+        json!(["secret_name"])
+    );
+}
+
+#[test]
+fn a_new_task_is_graded_untouched_once_and_again_when_it_changes() {
+    let project = with_base_check(json!([command("echo not yet; test -e done")]));
+    project.thunderjar("run").ok().says("t fails, as it should").says("exited with code 1 not yet");
+    assert!(!project.thunderjar("run").ok().stderr.contains("untouched"));
+    project.configure(AGENT, [command("test -f done")], json!({}));
+    project.thunderjar("run").ok().says("t fails, as it should");
+    assert_eq!((project.results().len(), project.shared_lines("launches").len()), (3, 3));
+}
+
+#[test]
+fn a_green_check_or_a_missing_tool_costs_nothing() {
+    let project = with_base_check(json!([command("test -e done"), command("pytest-or-so")]));
+    project.thunderjar("run").exits(3).says("pytest-or-so is missing from the baseline");
+    project.configure(AGENT, [command("true")], json!({}));
+    project.thunderjar("run").exits(1);
+    let refusal =
+        project.thunderjar("run").exits(1).says("an agent that does nothing would pass t");
+    assert!(project.shared_lines("launches").is_empty());
+    project.thunderjar(refusal.stderr.rsplit("thunderjar ").next().unwrap()).ok().says("PASSED");
+}
+
+#[test]
+fn a_detached_batch_waits_for_its_base_check_through_a_restart() {
+    let project = with_base_check(json!([command("true")]));
+    let mut fleet = Fleet::start(&project, "");
+    let green = fleet.submit("");
+    project.configure(AGENT, [command("test -e done")], json!({}));
+    let sound = fleet.submit("--trials 2");
+    fleet.restart();
+    fleet.wait_for_status("grades the bases of its new tasks first");
+    let _worker = fleet.worker("w", "");
+    fleet.ctl(&format!("watch {green}")).exits(3).says("The batch never started");
+    fleet.ctl(&format!("watch {sound}")).ok().says("Passed 2/2");
+    assert_eq!(project.shared_lines("launches").len(), 2);
+}
