@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::Result;
 use thunderjar_common::{
-    ids::BatchId,
+    ids::{BatchId, BlobId},
     status::{BatchState, BatchStatus},
 };
 use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
@@ -34,6 +34,8 @@ pub struct Core {
     pub now: Now,
     /// Dropping a sender ends that worker's stream.
     pub links: HashMap<LinkId, UnboundedSender<Order>>,
+    /// To be stored with the next commit.
+    pub small_artifacts: HashMap<BlobId, Vec<u8>>,
 }
 
 fn now() -> Now {
@@ -43,8 +45,13 @@ fn now() -> Now {
 impl Core {
     pub fn recover(store: Arc<Store>, lost_after: Duration) -> Result<Self> {
         let now = now();
-        let mut core =
-            Self { scheduler: Scheduler::new(lost_after, now), store, now, links: HashMap::new() };
+        let mut core = Self {
+            scheduler: Scheduler::new(lost_after, now),
+            store,
+            now,
+            links: HashMap::new(),
+            small_artifacts: HashMap::new(),
+        };
         for record in core.store.batches()? {
             if record.summary.state == BatchState::Open {
                 core.load(&record.summary.id)?;
@@ -80,7 +87,7 @@ impl Core {
 
     fn commit(&mut self, metrics: &Metrics) -> Result<()> {
         let effects = self.scheduler.take_effects(self.now);
-        self.store.write(&effects.writes)?;
+        self.store.write(&effects.writes, std::mem::take(&mut self.small_artifacts))?;
         metrics.observe(&effects.writes);
         for (link, order) in effects.orders {
             if let Some(stream) = self.links.get(&link) {

@@ -10,8 +10,7 @@ use thunderjar_common::{
     result::{Artifacts, Execution, Outcome},
 };
 use thunderjar_proto::{
-    BlobKind, DeliverRequest, Held, LinkRequest, Phase, Report, link_request::Message,
-    link_response::Order,
+    DeliverRequest, Held, LinkRequest, Phase, Report, link_request::Message, link_response::Order,
 };
 use tokio::{sync::mpsc, task::JoinSet};
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -33,12 +32,6 @@ async fn deliver(connection: &Connection, attempt_id: String) {
         log: Some(BlobId::of(&log)),
         transcript: None,
     };
-    for bytes in [patch, log] {
-        connection
-            .put_blob(BlobKind::Artifact, &BlobId::of(&bytes), std::io::Cursor::new(bytes))
-            .await
-            .unwrap();
-    }
     let execution =
         Execution { outcome: Outcome::Pass, artifacts, ..Execution::begun(SystemTime::now()) };
     connection
@@ -46,6 +39,7 @@ async fn deliver(connection: &Connection, attempt_id: String) {
         .deliver(DeliverRequest {
             attempt_id,
             execution_json: serde_json::to_vec(&execution).unwrap().into(),
+            small_artifacts: vec![patch.into(), log.into()],
         })
         .await
         .unwrap();

@@ -1,5 +1,6 @@
 //! Thunderjar's speed, as ratios from one run: `cargo bench -p thunderjar -- [SECTION]... [--repo PATH]`.
 
+mod commits;
 mod coordinator;
 mod overhead;
 mod queries;
@@ -22,6 +23,8 @@ enum Section {
     Small,
     /// Runs after a setup that writes 100,000 ignored files
     Setup,
+    /// Setups on 50 commits of the Rust project that --repo names
+    Commits,
     /// Start-up, config loading, queries, import and export
     Queries,
     /// The coordinator with 500 simulated workers
@@ -54,6 +57,9 @@ fn main() {
             ),
             Section::Small => overhead::measure(&overhead::generated(20)),
             Section::Setup => setup::measure(),
+            Section::Commits => {
+                commits::measure(options.repo.as_deref().expect("this needs --repo"))
+            }
             Section::Queries => queries::measure(),
             Section::Coordinator => coordinator::measure(),
             Section::Scaling => scaling::measure(),

@@ -6,8 +6,8 @@ use serde_json::json;
 use thunderjar_common::shell::quote;
 
 use crate::{
-    support::{Project, command},
-    timing::{flush_disks, row, time_script, time_thunderjar},
+    support::{Project, binary, command},
+    timing::{flush_disks, row, time, time_script},
 };
 
 pub const RUNS: usize = 200;
@@ -43,7 +43,10 @@ pub fn agent_and_check(project: &Project) -> (String, String) {
         .filter(|path| project.root.join(path).symlink_metadata().is_ok_and(|file| file.is_file()))
         .collect();
     let [first, second] = [1, 2].map(|third| quote(files[files.len() * third / 3]));
-    (format!("echo edited >> {first}; echo edited >> {second}"), format!("grep -q edited {second}"))
+    (
+        format!("echo edited >> {first}; echo edited >> {second}"),
+        format!("grep -qx edited {second}"),
+    )
 }
 
 /// Milliseconds a run. Git's worktree commands take no locks on each other, so they are retried.
@@ -72,8 +75,9 @@ pub fn measure(project: &Project) {
     ) / 100.0;
     project.configure(&agent, [command(&check)], json!({ "sandbox": null }));
     flush_disks();
-    let ours =
-        time_thunderjar(project, &format!("run --trials {RUNS} -j 2 --fail-under 1")) / RUNS as f64;
+    let mut run = project.program(binary("thunderjar"));
+    run.env_remove("THUNDERJAR_NO_BASE_CHECK").args(["run", "-j2", "--fail-under=1"]);
+    let ours = time(run.arg(format!("--trials={RUNS}"))) / RUNS as f64;
     let sandbox = project.results()[0]["sandbox"].as_str().unwrap().to_owned();
     row(&format!("thunderjar, 2 slots, {sandbox}, {RUNS} runs from cold"), format!("{ours:7.1}"));
     row(

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     support::{Project, command, eventually, grep},
-    timing::{median_of, memory, row, time_thunderjar},
+    timing::{median_of, memory, row, time, time_thunderjar},
 };
 
 /// Copies of one real result, spread over 50 tasks and 4 arms.
@@ -36,6 +36,22 @@ fn coordinator_of(project: &Project) -> Option<u32> {
             .is_ok_and(|line| line.contains(store.to_str().unwrap()))
     };
     std::fs::read_dir("/proc").unwrap().flatten().find(serves)?.file_name().to_str()?.parse().ok()
+}
+
+/// The time until a page's last byte, which leaves out the browser's own.
+fn time_pages(project: &Project) {
+    let view = project.start("view --port 0");
+    view.wait_to_say("Ctrl-C");
+    let printed = view.printed();
+    let (origin, token) = printed.lines().next().unwrap().split_once("/?").unwrap();
+    for page in ["/?", "/compare?experiment=e&", "/runs?experiment=e&outcome=FAIL&"] {
+        let fetch =
+            || time(project.program("curl").args(["-fsS", &format!("{origin}{page}{token}")]));
+        row(
+            &format!("the page {}", &page[..page.len() - 1]),
+            format!("{:7.1}", median_of(5, fetch)),
+        );
+    }
 }
 
 pub fn measure() {
@@ -100,10 +116,13 @@ pub fn measure() {
             "list results",
             "list results --format json",
             "export --format jsonl",
+            "export --format csv",
+            "export --format html",
             &show,
         ] {
             row(query, format!("{:7.1}", median_of(5, || time_thunderjar(&project, query))));
         }
         peak("in queries");
+        time_pages(&project);
     }
 }

@@ -23,6 +23,7 @@ use crate::{
 };
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Regrade {
     /// The experiment whose results to grade again
     #[arg(long, value_name = "ID")]

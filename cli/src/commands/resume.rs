@@ -11,6 +11,7 @@ use super::{
 use crate::{checkout::Checkout, client::Client, exit::Exit, local};
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Resume {
     /// The batch's id, as `list batches` shows it
     batch: BatchId,

@@ -22,6 +22,7 @@ use crate::{
 };
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Validate {
     /// Only these tasks (ids or globs)
     #[arg(long, value_name = "ID", value_delimiter = ',')]

@@ -149,7 +149,7 @@ fn what_cannot_work_is_refused_before_any_run() {
         .exits(2)
         .says("codex cannot run sonnet");
     project.thunderjar("run --harness claude").exits(2).says("did you mean \"claude-code\"?");
-    project.configure("true", [command("true")], json!({}));
+    project.configure("true", [command("true")], json!({ "tasks": null }));
     project.thunderjar("run --harness agent --model a,b").exits(2).says("never uses the model");
     project.set_env("PATH", project.outside("programs").display());
     project

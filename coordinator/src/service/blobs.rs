@@ -69,12 +69,19 @@ impl BlobService for Services {
     type GetStream = Replies<GetResponse>;
 
     async fn get(&self, request: Request<GetRequest>) -> Result<Response<Self::GetStream>, Status> {
-        let blobs = match request.get_ref().kind() {
-            BlobKind::Asset => &self.store.assets,
-            _ => require(Role::Client, request.extensions().get().copied())
-                .map(|()| &self.store.artifacts)?,
+        let id: BlobId = parse(&request.get_ref().id)?;
+        let blobs = if request.get_ref().kind() == BlobKind::Asset {
+            &self.store.assets
+        } else {
+            require(Role::Client, request.extensions().get().copied())?;
+            if let Some(bytes) = self.store.small_artifact(&id).map_err(damaged)? {
+                return Ok(Response::new(Box::pin(tokio_stream::once(Ok(GetResponse {
+                    chunk: bytes.into(),
+                })))));
+            }
+            &self.store.artifacts
         };
-        let file = tokio::fs::File::open(blobs.path(&parse(&request.get_ref().id)?)).await;
+        let file = tokio::fs::File::open(blobs.path(&id)).await;
         let file = file.map_err(|_| {
             Status::not_found("that file is not in this store; an imported result has none")
         })?;

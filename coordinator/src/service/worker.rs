@@ -1,9 +1,12 @@
 //! `WorkerService`.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicU64, Ordering},
+};
 
 use thunderjar_common::{
-    ids::{AttemptId, WorkerId},
+    ids::{AttemptId, BlobId, WorkerId},
     limits::RESULT_BYTES,
     result::Execution,
     status::Phase,
@@ -118,7 +121,14 @@ impl WorkerService for Services {
             return Err(invalid(format!("an execution may hold {RESULT_BYTES} bytes at most")));
         }
         let execution: Execution = from_json(&request.execution_json)?;
-        if let Some(id) = execution.artifacts.blobs().find(|id| !self.store.artifacts.has(id)) {
+        let mut small: HashMap<_, _> = request
+            .small_artifacts
+            .iter()
+            .map(|bytes| (BlobId::of(bytes), bytes.to_vec()))
+            .collect();
+        small.retain(|id, _| execution.artifacts.blobs().any(|named| named == id));
+        let is_missing = |id: &&BlobId| !small.contains_key(id) && !self.store.artifacts.has(id);
+        if let Some(id) = execution.artifacts.blobs().find(is_missing) {
             return Err(Status::unavailable(format!(
                 "artifact {id} is missing; put it and deliver again"
             )));
@@ -127,6 +137,7 @@ impl WorkerService for Services {
         let delivered = self.driver.call(move |core| {
             core.load(&attempt.batch)?;
             logs.remove(&attempt);
+            core.small_artifacts.extend(small);
             Ok(core.scheduler.deliver(&attempt, execution, core.now))
         });
         delivered.await??;

@@ -12,7 +12,7 @@ use super::documents::Documents;
 
 pub(super) const FORMAT_VERSION: u32 = 1;
 pub(super) const FORMAT_FILE: &str = "format";
-pub(super) const DOCUMENTS_FILE: &str = "documents.jsonl";
+pub(super) const DOCUMENTS_FILE: &str = "documents";
 pub(super) const ASSETS_DIR: &str = "assets";
 pub(super) const ARTIFACTS_DIR: &str = "artifacts";
 pub(super) const INDEX_DIR: &str = "index";

@@ -1,4 +1,4 @@
-//! Plans and results, one JSON document a line in a file that only grows. One sync covers a
+//! Plans, results and small artifacts, end to end in a file that only grows. One sync covers a
 //! whole group of them, which a file for each could not offer.
 
 use std::{
@@ -55,11 +55,15 @@ pub struct Appender<'a> {
 
 impl Appender<'_> {
     pub fn push(&mut self, document: &impl Serialize) -> Result<DocumentRef> {
-        let start = self.pending.len();
-        serde_json::to_writer(&mut self.pending, document)?;
-        let length = u32::try_from(self.pending.len() - start)?;
+        self.push_bytes(&serde_json::to_vec(document)?)
+    }
+
+    pub fn push_bytes(&mut self, bytes: &[u8]) -> Result<DocumentRef> {
+        let offset = *self.length + self.pending.len() as u64;
+        self.pending.extend(bytes);
+        // So that a person can still find a result with a text tool.
         self.pending.push(b'\n');
-        Ok(DocumentRef { offset: *self.length + start as u64, length })
+        Ok(DocumentRef { offset, length: bytes.len().try_into()? })
     }
 
     /// Returns the file's new length once everything is on disk.

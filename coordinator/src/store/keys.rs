@@ -18,6 +18,8 @@ pub enum Table {
     Results = b'r',
     /// Result id → its key in `Results`.
     ResultKeys = b'i',
+    /// Blob id → where a small artifact is. Larger ones are files of their own.
+    Artifacts = b'a',
 }
 
 impl Table {

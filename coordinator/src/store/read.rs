@@ -1,6 +1,11 @@
 //! Reads records back. Any thread may do so while the one writer commits.
 
-use std::{fs::File, ops::Range, os::unix::fs::FileExt, str::FromStr};
+use std::{
+    fs::File,
+    io::{Cursor, Read, Seek, SeekFrom},
+    ops::Range,
+    str::FromStr,
+};
 
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
@@ -49,6 +54,19 @@ pub struct ArtifactPart {
     pub offset: u64,
     /// Of the whole artifact.
     pub size: u64,
+}
+
+fn read_part(
+    mut artifact: impl Read + Seek,
+    offset: Option<u64>,
+    length: u64,
+) -> Result<ArtifactPart> {
+    let (size, length) = (artifact.seek(SeekFrom::End(0))?, length.min(ARTIFACT_PART_BYTES));
+    let offset =
+        artifact.seek(SeekFrom::Start(offset.unwrap_or(size.saturating_sub(length)).min(size)))?;
+    let mut bytes = Vec::new();
+    artifact.take(length).read_to_end(&mut bytes)?;
+    Ok(ArtifactPart { bytes, offset, size })
 }
 
 impl Store {
@@ -197,6 +215,11 @@ impl Store {
         self.index.scan_prefix(prefix).values().take(2).map(|key| self.row_at(&key?)).collect()
     }
 
+    pub fn small_artifact(&self, id: &BlobId) -> Result<Option<Vec<u8>>> {
+        let at = self.get(Table::Artifacts.key([id.as_str()]))?;
+        Ok(at.map(|at| self.documents.bytes(at)).transpose()?)
+    }
+
     /// Without an offset, the artifact's end.
     pub fn artifact_part(
         &self,
@@ -204,12 +227,10 @@ impl Store {
         offset: Option<u64>,
         length: u64,
     ) -> Result<Option<ArtifactPart>> {
-        let Some(file) = if_found(File::open(self.artifacts.path(id)))? else { return Ok(None) };
-        let (size, length) = (file.metadata()?.len(), length.min(ARTIFACT_PART_BYTES));
-        let offset = offset.unwrap_or(size.saturating_sub(length)).min(size);
-        let mut bytes = vec![0; length.min(size - offset) as usize];
-        file.read_exact_at(&mut bytes, offset)?;
-        Ok(Some(ArtifactPart { bytes, offset, size }))
+        match (self.small_artifact(id)?, if_found(File::open(self.artifacts.path(id)))?) {
+            (Some(bytes), _) => read_part(Cursor::new(bytes), offset, length).map(Some),
+            (_, file) => file.map(|file| read_part(file, offset, length)).transpose(),
+        }
     }
 
     pub fn result_json(&self, row: &Row) -> Result<Vec<u8>> {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use thunderjar_common::result::RunResult;
+use thunderjar_common::{ids::BlobId, result::RunResult};
 
 use super::{
     Row, Store,
@@ -14,12 +14,18 @@ use super::{
 use crate::schedule::{Entry, Standing, Write};
 
 impl Store {
-    pub fn write(&self, writes: &[Write]) -> Result<()> {
-        if writes.is_empty() {
+    pub fn write(&self, writes: &[Write], small_artifacts: HashMap<BlobId, Vec<u8>>) -> Result<()> {
+        if writes.is_empty() && small_artifacts.is_empty() {
             return Ok(());
         }
         let mut documents = self.documents.appender();
         let mut changes = Changes::default();
+        for (id, bytes) in small_artifacts {
+            let key = Table::Artifacts.key([id.as_str()]);
+            if !self.index.contains_key(&key)? {
+                changes.set(key, serde_json::to_vec(&documents.push_bytes(&bytes)?)?)?;
+            }
+        }
         for write in writes {
             match write {
                 Write::Plan(id, plan) => {

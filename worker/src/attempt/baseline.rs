@@ -33,11 +33,14 @@ impl Attempt<'_> {
         let reached = match self.build_or_restore() {
             Err(error) if !error.is::<RunError>() && !error.is::<Stopped>() => {
                 self.shell.log.note(&format!("starting the slot afresh: {error:#}"));
+                self.shell.idle.take();
                 self.slot.wipe()?;
                 self.build_or_restore()
             }
             other => other,
         };
+        // A sandbox holds on to folders that a restore may replace, and has a /dev/shm of its own.
+        self.shell.idle.take();
         self.slot.warm_for = reached.is_ok().then(|| self.spec.task.commit.clone());
         reached
     }
@@ -125,9 +128,11 @@ impl Attempt<'_> {
             self.clone.commit_baseline(&work, commit, tree, tree, workspace.history)?;
             let (downloads, home) =
                 (Downloads(self.host.data.downloads_for(self.spec)), self.slot.area(Area::Home));
+            let _first_turn = downloads.await_first_setup(&self.shell.stop)?;
             downloads.copy_into(&home)?;
             self.run_setup(command)?;
             downloads.collect_from(&home)?;
+            self.shell.idle.take();
         }
         let entry =
             SnapshotEntry { key, commit: self.spec.task.commit.clone(), setup: Some(setup) };

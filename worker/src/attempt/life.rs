@@ -209,6 +209,7 @@ impl<'a> Attempt<'a> {
             secrets: environments.secrets.clone(),
             stop,
             folder: slot.area(Area::Work),
+            idle: None.into(),
         };
         Ok(Self { host, slot, spec, clone, shell, environments, observer })
     }

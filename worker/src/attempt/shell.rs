@@ -1,6 +1,7 @@
 //! Runs the commands of one attempt: confined, under a deadline, masked and logged.
 
 use std::{
+    cell::RefCell,
     fmt,
     path::{Path, PathBuf},
     thread::JoinHandle,
@@ -33,6 +34,8 @@ pub struct Shell {
     pub secrets: Secrets,
     pub stop: StopFlag,
     pub folder: PathBuf,
+    /// The sandbox of the last command, with nothing left running in it.
+    pub idle: RefCell<Option<Process>>,
 }
 
 pub struct Step<'a> {
@@ -158,7 +161,7 @@ impl Shell {
         self.log.note(&clip(&heading, 2000));
         let mut recorder =
             Recorder::new(&self.log, &self.secrets, watcher.map(|watcher| watcher as _));
-        let mut process = self.cell.spawn(job)?;
+        let mut process = self.cell.spawn(job, self.idle.take())?;
         let ending = process.wait(step.timeout, &self.stop, &mut recorder);
         let tail = recorder.finish();
         let ending = ending.with_context(|| format!("{} broke down. {tail}", step.name))?;
@@ -167,9 +170,15 @@ impl Shell {
         Ok((ran, process))
     }
 
+    fn complete(&self, step: &Step, job: &Job, watcher: Option<&mut dyn Watcher>) -> Result<Ran> {
+        let (ran, process) = self.launch(step, job, watcher)?;
+        self.idle.replace(matches!(ran.ending, Ending::Exited(_)).then_some(process));
+        Ok(ran)
+    }
+
     /// Fails with [`Stopped`] if the attempt is stopped meanwhile.
     pub fn run(&self, step: &Step, watcher: Option<&mut dyn Watcher>) -> Result<Ran> {
-        let (ran, _) = self.launch(step, &self.job(step), watcher)?;
+        let ran = self.complete(step, &self.job(step), watcher)?;
         if ran.ending == Ending::Stopped { Err(Stopped.into()) } else { Ok(ran) }
     }
 
@@ -180,7 +189,7 @@ impl Shell {
         input: Option<&Path>,
         watcher: Option<&mut dyn Watcher>,
     ) -> Result<Ran> {
-        Ok(self.launch(step, &Job { input, split_streams: true, ..self.job(step) }, watcher)?.0)
+        self.complete(step, &Job { input, split_streams: true, ..self.job(step) }, watcher)
     }
 
     /// Runs a step without which the agent would have no fair chance.

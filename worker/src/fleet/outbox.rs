@@ -5,6 +5,7 @@
 use std::{
     fs::{self, File},
     io::{self, BufRead, BufReader, SeekFrom, Write},
+    os::unix::fs::FileExt,
     path::PathBuf,
 };
 
@@ -14,6 +15,7 @@ use thunderjar_common::{
     connect::{Connection, until_answered},
     durable::{self, if_found},
     ids::{AttemptId, BlobId},
+    limits::CHUNK_BYTES,
     result::{Artifacts, Execution},
 };
 use thunderjar_proto::{BlobKind, DeliverRequest};
@@ -95,18 +97,28 @@ impl Outbox {
         BufReader::new(&file).read_until(b'\n', &mut line).map_err(unreadable)?;
         let header: Header = serde_json::from_slice(&line)
             .map_err(|error| Status::invalid_argument(error.to_string()))?;
-        let mut offset = line.len() as u64;
+        let (mut offset, mut small_artifacts) = (line.len() as u64, Vec::new());
         for (id, length) in header.execution.artifacts.blobs().zip(header.lengths) {
-            let mut part = tokio::fs::File::from_std(file.try_clone().map_err(unreadable)?);
-            part.seek(SeekFrom::Start(offset)).await.map_err(unreadable)?;
-            connection.put_blob(BlobKind::Artifact, id, part.take(length)).await?;
+            if length <= CHUNK_BYTES as u64 {
+                let mut bytes = vec![0; length as usize];
+                file.read_exact_at(&mut bytes, offset).map_err(unreadable)?;
+                small_artifacts.push(bytes.into());
+            } else {
+                let mut part = tokio::fs::File::from_std(file.try_clone().map_err(unreadable)?);
+                part.seek(SeekFrom::Start(offset)).await.map_err(unreadable)?;
+                connection.put_blob(BlobKind::Artifact, id, part.take(length)).await?;
+            }
             offset += length;
         }
         let execution_json =
             serde_json::to_vec(&header.execution).map_err(|error| unreadable(error.into()))?.into();
         connection
             .worker()
-            .deliver(DeliverRequest { attempt_id: attempt.to_string(), execution_json })
+            .deliver(DeliverRequest {
+                attempt_id: attempt.to_string(),
+                execution_json,
+                small_artifacts,
+            })
             .await
             .map(drop)
     }

@@ -66,7 +66,8 @@ pub fn installed_version(program: &Path, sandbox: &Sandbox, extra: &ExtraPaths) 
         split_streams: false,
         keeps_services: false,
     };
-    let ending = cell.spawn(&job)?.wait(VERSION_TIMEOUT, &StopFlag::default(), &mut output)?;
+    let ending =
+        cell.spawn(&job, None)?.wait(VERSION_TIMEOUT, &StopFlag::default(), &mut output)?;
     let output = String::from_utf8_lossy(&output);
     ensure!(ending == Ending::Exited(0), "--version failed: {}", clip(output.trim(), 300));
     version_in(&output).context("--version printed no version")

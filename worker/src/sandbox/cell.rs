@@ -147,15 +147,22 @@ impl Sandbox {
 }
 
 impl Cell {
-    pub fn spawn(&self, job: &Job) -> Result<Process> {
+    /// `idle` is an earlier process of this cell, whose command has ended by itself.
+    pub fn spawn(&self, job: &Job, idle: Option<Process>) -> Result<Process> {
         let request = Request {
             command: job.command.to_owned(),
             folder: job.folder.to_owned(),
             environment: job.environment.clone(),
             input: job.input.map(Path::to_owned),
+            split_streams: job.split_streams,
             keeps_services: job.keeps_services,
             landlock: self.landlock.clone(),
         };
+        let mut process = idle.map_or_else(|| self.launch(), Ok)?;
+        process.start(&request).map(|()| process)
+    }
+
+    fn launch(&self) -> Result<Process> {
         let mut launcher = Command::new(&self.launcher[0]);
         launcher.args(&self.launcher[1..]).env_clear().current_dir("/");
         let is_direct = self.launcher.len() == 2;
@@ -163,6 +170,6 @@ impl Cell {
             // Ctrl-C must reach the worker alone. The supervisor starts a session for itself.
             std::os::unix::process::CommandExt::process_group(&mut launcher, 0);
         }
-        Process::start(launcher, &request, job.split_streams).context("cannot start the sandbox")
+        Process::launch(launcher).context("cannot start the sandbox")
     }
 }

@@ -72,8 +72,11 @@ impl Sandbox {
             keeps_services: false,
         };
         let mut output = Vec::new();
-        let ending =
-            cell.spawn(&job)?.wait(Duration::from_secs(30), &StopFlag::default(), &mut output);
+        let ending = cell.spawn(&job, None)?.wait(
+            Duration::from_secs(30),
+            &StopFlag::default(),
+            &mut output,
+        );
         let output = String::from_utf8_lossy(&output);
         if !matches!(ending, Ok(Ending::Exited(0))) {
             let why = ending.err().filter(|_| output.is_empty()).map(|error| format!("{error:#}"));

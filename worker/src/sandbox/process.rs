@@ -80,30 +80,24 @@ pub struct Process {
 }
 
 impl Process {
-    pub(super) fn start(
-        mut launcher: Command,
-        request: &Request,
-        split_streams: bool,
-    ) -> Result<Self> {
-        let (mut lifeline, theirs) = UnixStream::pair()?;
-        let (output, output_writer) = io::pipe()?;
-        let mut pipes = vec![(Stream::Output, output)];
-        let error_writer = if split_streams {
-            let (errors, writer) = io::pipe()?;
-            pipes.push((Stream::Error, errors));
-            writer
-        } else {
-            output_writer.try_clone()?
-        };
+    pub(super) fn launch(mut launcher: Command) -> Result<Self> {
+        let (lifeline, theirs) = UnixStream::pair()?;
+        let ((output, output_writer), (errors, error_writer)) = (io::pipe()?, io::pipe()?);
         let supervisor = launcher
             .stdin(OwnedFd::from(theirs))
             .stdout(output_writer)
             .stderr(error_writer)
             .spawn()?;
-        drop(launcher);
-        // If the launcher has already failed, its output says why, and `wait` reports that.
-        lifeline.write_all(&[serde_json::to_vec(request)?.as_slice(), b"\n"].concat()).ok();
+        let pipes = vec![(Stream::Output, output), (Stream::Error, errors)];
         Ok(Self { supervisor, lifeline, pipes, buffer: vec![0; CHUNK_BYTES], was_suspended: false })
+    }
+
+    /// Any earlier command must have ended by itself, and kept no services.
+    pub(super) fn start(&mut self, request: &Request) -> Result<()> {
+        self.was_suspended = false;
+        // If the launcher has already failed, its output says why, and `wait` reports that.
+        self.lifeline.write_all(&[serde_json::to_vec(request)?.as_slice(), b"\n"].concat()).ok();
+        Ok(())
     }
 
     /// Passes on output for one moment. Returns whether the supervisor has reported, and

@@ -9,34 +9,38 @@ use std::{
     os::{fd::AsFd, unix::process::CommandExt},
     path::PathBuf,
     process::{Command, Stdio},
-    sync::mpsc::{self, Receiver, RecvTimeoutError},
+    sync::mpsc::{self, Receiver, RecvTimeoutError, Sender},
     thread,
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, setsid, wait};
+use rustix::{
+    io::ioctl_fionbio,
+    process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, setsid, wait},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Environment, platform};
 
-pub const SUPERVISOR_ARGUMENT: &str = "--supervise-one-phase";
+pub const SUPERVISOR_ARGUMENT: &str = "--supervise";
 
 /// How long a service gets to release what the kernel would not, such as shared memory.
 const SERVICE_GRACE: Duration = Duration::from_secs(3);
 
-/// The first line on the supervisor's standard input, so that no secret is in its arguments.
+/// A line on the supervisor's standard input, so that no secret is in its arguments.
 #[derive(Serialize, Deserialize)]
 pub struct Request {
     pub command: String,
     pub folder: PathBuf,
     pub environment: Environment,
     pub input: Option<PathBuf>,
+    pub split_streams: bool,
     pub keeps_services: bool,
     pub landlock: Option<platform::LandlockRules>,
 }
 
-/// Its one answer, on the same socket.
+/// The answer to each, on the same socket.
 #[derive(Serialize, Deserialize)]
 pub enum Exit {
     Code(u8),
@@ -45,6 +49,7 @@ pub enum Exit {
 }
 
 enum Event {
+    Requested(Box<Request>),
     CommandEnded(Exit),
     NothingLeft,
     LifelineClosed,
@@ -57,30 +62,38 @@ pub fn supervise_if_asked() {
     }
 }
 
+/// Takes one command after another, which spares each the start of a sandbox.
 fn supervise() -> Result<()> {
     let mut lifeline = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut answer = |exit: &Exit| Ok(lifeline.write_all(&serde_json::to_vec(exit)?)?);
-    let mut line = String::new();
-    io::stdin().lock().read_line(&mut line)?;
-    let request: Request = serde_json::from_str(&line)?;
     // Leaves the user's terminal behind. It fails only where a launcher has already done so.
     setsid().ok();
-    let command = match start(&request) {
-        Ok(command) => command,
-        Err(error) => return answer(&Exit::NotStarted(format!("{error:#}"))),
-    };
-    let events = events(command);
-    let mut family = Family { command, events, exit: None, is_empty: false };
-    let command_ended = family.wait_until(|event| !matches!(event, Event::NothingLeft));
-    if let Some(exit) = family.exit.as_ref().filter(|_| request.keeps_services && command_ended) {
-        let answered = answer(exit);
-        family.wait_until(|event| matches!(event, Event::LifelineClosed));
-        family.signal_until_empty(Signal::TERM, Some(SERVICE_GRACE));
+    let (sender, events) = mpsc::channel();
+    read_requests(sender.clone());
+
+    while let Ok(Event::Requested(request)) = events.recv() {
+        let command = match start(&request) {
+            Ok(command) => command,
+            Err(error) => return answer(&Exit::NotStarted(format!("{error:#}"))),
+        };
+        reap(command, sender.clone());
+        let mut family =
+            Family { command, events: &events, exit: None, is_empty: false, is_cut_off: false };
+        family.wait_until(|family| family.exit.is_some());
+        if let Some(exit) = family.exit.as_ref().filter(|_| request.keeps_services) {
+            let answered = answer(exit);
+            family.wait_until(|family| family.is_cut_off);
+            family.signal_until_empty(Signal::TERM, Some(SERVICE_GRACE));
+            family.signal_until_empty(Signal::KILL, None);
+            return answered;
+        }
         family.signal_until_empty(Signal::KILL, None);
-        return answered;
+        answer(&family.exit.unwrap_or(Exit::Signal(Signal::KILL.as_raw())))?;
+        if family.is_cut_off {
+            break;
+        }
     }
-    family.signal_until_empty(Signal::KILL, None);
-    answer(&family.exit.unwrap_or(Exit::Signal(Signal::KILL.as_raw())))
+    Ok(())
 }
 
 fn start(request: &Request) -> Result<Pid> {
@@ -91,6 +104,12 @@ fn start(request: &Request) -> Result<Pid> {
     shell.stdin(
         request.input.as_ref().map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from),
     );
+    // A command may have left a pipe that it shares with later ones in non-blocking mode.
+    ioctl_fionbio(io::stdout(), false)?;
+    ioctl_fionbio(io::stderr(), false)?;
+    if !request.split_streams {
+        shell.stderr(io::stdout());
+    }
     let child = match &request.landlock {
         Some(rules) => rules.spawn(shell)?,
         None => shell.spawn()?,
@@ -98,13 +117,17 @@ fn start(request: &Request) -> Result<Pid> {
     Ok(Pid::from_child(&child))
 }
 
-fn events(command: Pid) -> Receiver<Event> {
-    let (sender, events) = mpsc::channel();
-    let on_close = sender.clone();
+fn read_requests(sender: Sender<Event>) {
     thread::spawn(move || {
-        io::copy(&mut io::stdin(), &mut io::sink()).ok();
-        on_close.send(Event::LifelineClosed)
+        let lines = io::stdin().lock().lines();
+        for request in lines.map_while(|line| serde_json::from_str(&line.ok()?).ok()) {
+            sender.send(Event::Requested(request))?;
+        }
+        sender.send(Event::LifelineClosed)
     });
+}
+
+fn reap(command: Pid, sender: Sender<Event>) {
     thread::spawn(move || {
         while let Ok(Some((pid, status))) = rustix::io::retry_on_intr(|| wait(WaitOptions::empty()))
         {
@@ -117,36 +140,35 @@ fn events(command: Pid) -> Receiver<Event> {
         }
         sender.send(Event::NothingLeft)
     });
-    events
 }
 
 /// The command and everything descended from it.
-struct Family {
+struct Family<'a> {
     command: Pid,
-    events: Receiver<Event>,
+    events: &'a Receiver<Event>,
     exit: Option<Exit>,
     is_empty: bool,
+    is_cut_off: bool,
 }
 
-impl Family {
+impl Family<'_> {
     fn note(&mut self, event: Event) {
         match event {
             Event::CommandEnded(exit) => self.exit = Some(exit),
             Event::NothingLeft => self.is_empty = true,
-            Event::LifelineClosed => {}
+            // The worker awaits each answer, so a request out of turn is not to be obeyed.
+            Event::LifelineClosed | Event::Requested(_) => self.is_cut_off = true,
         }
     }
 
-    /// Returns whether the lifeline is still open.
-    fn wait_until(&mut self, is_awaited: impl Fn(&Event) -> bool) -> bool {
-        while let Ok(event) = self.events.recv() {
-            let (done, open) = (is_awaited(&event), !matches!(event, Event::LifelineClosed));
+    /// It also returns once the lifeline has closed.
+    fn wait_until(&mut self, is_done: impl Fn(&Self) -> bool) {
+        while !is_done(self)
+            && !self.is_cut_off
+            && let Ok(event) = self.events.recv()
+        {
             self.note(event);
-            if done {
-                return open;
-            }
         }
-        false
     }
 
     /// A killed parent hands us its children, so this goes on until there are none.

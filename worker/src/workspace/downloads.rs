@@ -7,10 +7,16 @@ use std::{
     fs::{self, File},
     io,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use super::layout::touch;
-use crate::{files::Beneath, sandbox::download_caches};
+use crate::{
+    files::Beneath,
+    sandbox::{StopFlag, download_caches},
+};
+
+const FILLED_MARK: &str = "filled";
 
 pub struct Downloads(pub PathBuf);
 
@@ -19,6 +25,23 @@ impl Downloads {
         fs::create_dir_all(self.0.join("home"))?;
         touch(&self.0)?;
         File::create(self.0.join("lock"))
+    }
+
+    /// A project's first setup runs alone, so that the others find its downloads. Hold the lock
+    /// that this returns until they are collected.
+    pub fn await_first_setup(&self, stop: &StopFlag) -> io::Result<Option<File>> {
+        fs::create_dir_all(&self.0)?;
+        let lock = File::create(self.0.join("first.lock"))?;
+        loop {
+            let is_ours = lock.try_lock().is_ok();
+            if self.0.join(FILLED_MARK).exists() || stop.is_raised() {
+                return Ok(None);
+            }
+            if is_ours {
+                return Ok(Some(lock));
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
     }
 
     pub fn copy_into(&self, home: &Path) -> io::Result<()> {
@@ -38,7 +61,7 @@ impl Downloads {
         }
         File::create(&unfinished)?;
         copy_newer(home, &self.0.join("home"))?;
-        fs::remove_file(unfinished)
+        fs::rename(unfinished, self.0.join(FILLED_MARK))
     }
 }
 

@@ -36,6 +36,7 @@ const MOST_FAILURES_IN_A_ROW: usize = 15;
 const LARGEST_WAVE: usize = 10;
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Mine {
     /// Only commits after this one
     #[arg(long, value_name = "REV")]

@@ -175,7 +175,7 @@ fn a_sandbox_that_does_not_confine_is_refused() {
     let supervisor = crate::support::binary("thunderjar");
     project.write(
         project.outside("bin/bwrap"),
-        format!("#!/bin/sh\nexec {} --supervise-one-phase\n", supervisor.display()),
+        format!("#!/bin/sh\nexec {} --supervise\n", supervisor.display()),
     );
     project.set_env(
         "PATH",

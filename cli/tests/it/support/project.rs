@@ -92,7 +92,9 @@ impl Project {
             .env("THUNDERJAR_USER", "tester");
         // Most tests here have a measurement that any base passes.
         command.env("THUNDERJAR_NO_BASE_CHECK", "1");
-        for name in ["PATH", "THUNDERJAR_SANDBOX", "RUSTUP_TOOLCHAIN", "LLVM_PROFILE_FILE"] {
+        for name in
+            ["PATH", "THUNDERJAR_SANDBOX", "RUSTUP_TOOLCHAIN", "LLVM_PROFILE_FILE", "SSL_CERT_FILE"]
+        {
             command.envs(std::env::var_os(name).map(|value| (name, value)));
         }
         for (name, usual) in [("RUSTUP_HOME", ".rustup"), ("PYENV_ROOT", ".pyenv")] {
