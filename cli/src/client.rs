@@ -2,12 +2,13 @@
 
 use std::{io, path::Path, time::Duration};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use thunderjar_common::{
     comparison::{Comparison, StoredCell, StoredExperiment},
     connect::{Access, Connection, is_outage, until_answered},
     ids::{BatchId, BlobId, ExperimentId, ProjectId, ResultId, TaskId, UserName},
+    limits::{CHUNK_BYTES, MESSAGE_BYTES},
     plan::Plan,
     result::RunResult,
     status::{BatchStatus, WorkerStatus},
@@ -125,6 +126,11 @@ impl Client {
     /// Every step can be repeated, so a lost answer never makes a second batch.
     pub async fn submit(&self, id: &BatchId, plan: &Plan, assets: &Assets) -> Result<()> {
         let plan_json: Bytes = serde_json::to_vec(plan)?.into();
+        ensure!(
+            plan_json.len() < MESSAGE_BYTES - CHUNK_BYTES,
+            "the plan is larger than the limit of {} MiB; choose fewer tasks with --task",
+            MESSAGE_BYTES >> 20
+        );
         let submit = || async {
             let ids: std::collections::BTreeSet<_> = plan.blobs().map(BlobId::to_string).collect();
             let wanted = proto::FindMissingRequest {

@@ -4,6 +4,8 @@
 mod attempt;
 mod files;
 mod fleet;
+#[cfg(test)]
+mod fuzzing;
 pub mod harness;
 mod lines;
 mod measure;

@@ -30,12 +30,16 @@ pub struct List {
 #[derive(Subcommand)]
 enum What {
     /// The config's experiments
+    #[command(after_help = "Example: thunderjar list experiments")]
     Experiments,
     /// The config's tasks, and the task folders
+    #[command(after_help = "Example: thunderjar list tasks --format json")]
     Tasks,
     /// The stored batches, oldest first
+    #[command(after_help = "Example: thunderjar list batches")]
     Batches,
     /// The stored results, oldest first
+    #[command(after_help = "Example: thunderjar list results --task issue-142")]
     Results(Filter),
 }
 

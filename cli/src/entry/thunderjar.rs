@@ -18,7 +18,7 @@ use crate::{
 
 /// Find the coding agent, model and instruction files that work best on your repository.
 #[derive(Parser)]
-#[command(name = "thunderjar", version, after_help = "Start with: thunderjar demo")]
+#[command(name = "thunderjar", version, after_help = "Example: thunderjar demo")]
 pub(super) struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -213,6 +213,23 @@ mod tests {
     }
 
     #[test]
+    fn a_mangled_patch_never_overfills_a_page() {
+        use rand::{RngExt, SeedableRng, seq::IndexedRandom};
+        let mut rng = rand::rngs::StdRng::seed_from_u64(0);
+        let seeds = std::env::var("THUNDERJAR_SEEDS").map_or(500, |seeds| seeds.parse().unwrap());
+        for _ in 0..seeds {
+            let mut bytes = PATCH.repeat(3).into_bytes();
+            for _ in 0..rng.random_range(1..30) {
+                let at = rng.random_range(0..bytes.len());
+                bytes[at] = *b"\n \"\\@+-9\xc3\xff".choose(&mut rng).unwrap();
+            }
+            let mut reader = Reader::new(7..15, "");
+            bytes.chunks(rng.random_range(1..99)).for_each(|bytes| reader.push(bytes));
+            assert!(reader.finish().files.iter().map(|file| file.lines.len()).sum::<usize>() <= 8);
+        }
+    }
+
+    #[test]
     fn pages_hold_every_line_once() {
         let pages = (0..read(0..0, "", 50).rows).step_by(4).map(|row| read(row..row + 4, "", 50));
         let lines = pages.flat_map(|page| page.files).map(|file| file.lines.len());

@@ -3,12 +3,14 @@
 //! They use the sandbox that `THUNDERJAR_SANDBOX` names, or else the first that works.
 
 mod config;
+mod docs;
 mod exports;
 mod faults;
 mod fleet;
 mod fleet_security;
 mod harnesses;
 mod init;
+mod limits;
 mod local;
 mod measurements;
 mod mining;

@@ -36,8 +36,7 @@ pub async fn home(State(dashboard): Shared, address: Address) -> Result<Page, Fa
     let project = client.project.as_ref().map_or("Overview", |project| project.as_str());
     let connected = workers.iter().filter(|worker| worker.connected).count();
     let about = html! {
-        (count(experiments.len(), "experiment")) " · " (count(batches.len(), "batch")) " · "
-        (count(connected, "worker")) " connected"
+        (count(experiments.len(), "experiment")) " · " (count(connected, "worker")) " connected"
     };
     let content = html! {
         (heading("Dashboard", project, about, html! {}))
@@ -76,7 +75,7 @@ fn experiment_cards(
         std::cmp::Reverse(own.first().map(|batch| batch.summary.submitted_at))
     });
     html! {
-        section {
+        section hidden[cards.is_empty()] {
             h2 { @if dashboard.names_projects() { "Projects and experiments" } @else { "Experiments" } }
             div.tiles {
                 @for (scope, own) in cards {
@@ -104,7 +103,9 @@ fn batch_table(
     let matches = |BatchStatus { summary, .. }: &&BatchStatus| {
         let (id, by, state) = (&summary.id, &summary.submitted_by, summary.state);
         let experiment = dashboard.experiment_of(summary).title();
-        format!("{id} {experiment} {by} {state}").to_lowercase().contains(&wanted)
+        // A base that fails is good news, and would not look it in this table.
+        let is_wanted = !summary.experiment.is_reserved() || !wanted.is_empty();
+        is_wanted && format!("{id} {experiment} {by} {state}").to_lowercase().contains(&wanted)
     };
     let matching: Vec<_> = batches.iter().filter(matches).collect();
     let paging = Paging { page: address.page()?, size: BATCHES_PER_PAGE, total: matching.len() };

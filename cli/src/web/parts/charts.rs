@@ -123,11 +123,13 @@ pub fn trend(survey: &Survey, links: Links) -> Markup {
         batches.filter_map(move |(at, batch)| Some((x(at, arm), &batch.id, batch.points[arm]?)))
     };
     let lines = html! {
-        @for (index, arm) in arms.iter().enumerate() {
+        @for index in 0..arms.len() {
             @for ((x1, _, from), (x2, _, to)) in points(index).zip(points(index).skip(1)) {
                 line class={ "link " (colour(index)) } x1=(x1) y1=(y_of(from.pass_rate)) x2=(x2) y2=(y_of(to.pass_rate))
                     stroke-dasharray=[to.changed.then_some("4 5")] {}
             }
+        }
+        @for (index, arm) in arms.iter().enumerate() {
             @for (x, id, at) in points(index) {
                 @let about = format!("{} in batch {id}: {}", arm.label, percent(at.pass_rate));
                 a href=[links.batch(id)] { (point(index, x, at.pass_rate, at.interval, &about)) }

@@ -75,7 +75,7 @@ fn figures(comparison: &Comparison) -> Markup {
                     } }
                     tbody {
                         @for (label, figures) in totals(&comparison.arms) {
-                            tr { td.nowrap { (label) } @for figure in figures { td.number { (uncoloured(&figure)) } } }
+                            tr { td { (label) } @for figure in figures { td.figure { (uncoloured(&figure)) } } }
                         }
                     }
                 }
