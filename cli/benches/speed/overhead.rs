@@ -65,7 +65,14 @@ pub fn measure(project: &Project) {
     let (agent, check) = agent_and_check(project);
     let work = format!("sh -c {}; sh -c {}", quote(&agent), quote(&check));
     println!("Overhead on {files} files, in ms of wall time a run");
-    let worktree = worktree_loop(project, if files > 1000 { 20 } else { RUNS }, &work);
+    project.configure(&agent, [command(&check)], json!({ "sandbox": null }));
+    flush_disks();
+    let mut run = project.program(binary("thunderjar"));
+    run.env_remove("THUNDERJAR_NO_BASE_CHECK").args(["run", "-j2", "--fail-under=1"]);
+    let ours = time(run.arg(format!("--trials={RUNS}"))) / RUNS as f64;
+    let sandbox = project.results()[0]["sandbox"].as_str().unwrap().to_owned();
+    project.git(&["clean", "-fdxq"]);
+
     flush_disks();
     let reset = time_script(
         project,
@@ -73,12 +80,8 @@ pub fn measure(project: &Project) {
             "for run in $(seq 100); do git reset -q --hard; git clean -fdq; {work}; git diff --shortstat; done"
         ),
     ) / 100.0;
-    project.configure(&agent, [command(&check)], json!({ "sandbox": null }));
-    flush_disks();
-    let mut run = project.program(binary("thunderjar"));
-    run.env_remove("THUNDERJAR_NO_BASE_CHECK").args(["run", "-j2", "--fail-under=1"]);
-    let ours = time(run.arg(format!("--trials={RUNS}"))) / RUNS as f64;
-    let sandbox = project.results()[0]["sandbox"].as_str().unwrap().to_owned();
+    // It goes last, since ext4 is slow to create files just after so many were deleted.
+    let worktree = worktree_loop(project, if files > 1000 { 20 } else { RUNS }, &work);
     row(&format!("thunderjar, 2 slots, {sandbox}, {RUNS} runs from cold"), format!("{ours:7.1}"));
     row(
         "git worktree loop, 2 slots",

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, command};
+use crate::support::{Background, Fleet, Project, binary, command};
 
 fn bare_result(model: &str, mark: &str) -> Value {
     json!({
@@ -74,4 +74,35 @@ fn large_results_stay_out_of_the_files_that_sled_never_syncs() {
         std::fs::read_dir(project.root.join(".git/thunderjar/index/blobs")).unwrap().count(),
         0
     );
+}
+
+/// The archive holds a data folder without its credentials, a backup of it, and its export. Its
+/// one batch was cancelled halfway. Never make it anew: add another for each new format.
+#[test]
+fn a_store_and_a_backup_of_format_1_open_whole_and_their_batch_resumes() {
+    for is_backup in [false, true] {
+        let project = Project::new(&[]);
+        let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stores/format-1.tar.gz");
+        Background::start(project.program("tar").args(["-xzf", archive, "--no-same-owner"]))
+            .finish()
+            .ok();
+        let data = project.outside("coordinator");
+        if is_backup {
+            let mut restore = project.program(binary("thunderjar-coordinator"));
+            Background::start(restore.args(["--restore", "backup.tar", "--data"]).arg(data))
+                .finish()
+                .ok();
+        } else {
+            std::fs::rename(project.root.join("data"), data).unwrap();
+        }
+
+        let fleet = Fleet::start(&project, "");
+        let export = fleet.ctl("export --project sample --include patches").ok().stdout;
+        assert_eq!(export, std::fs::read_to_string(project.root.join("export.jsonl")).unwrap());
+        let first: Value = serde_json::from_str(export.lines().next().unwrap()).unwrap();
+        fleet.ctl(&format!("show {} --log", first["id"])).ok().says("19999 20000");
+        fleet.ctl("compare --project sample --experiment e").ok().says("Passed 1/2");
+        let _worker = fleet.worker("w", "");
+        fleet.ctl(&format!("resume {}", first["batchId"])).ok().says("Passed 2/4");
+    }
 }

@@ -51,6 +51,43 @@ fn each_way_of_being_a_bad_task_is_told_apart_here_and_on_a_fleet() {
 }
 
 #[test]
+fn a_solution_that_adds_a_dependency_is_set_up_though_setup_rewrites_the_lockfile() {
+    let project =
+        Project::new(&[("package.json", ""), ("yarn.lock", "old"), (".gitignore", "installed")]);
+    let base = project.git(&["rev-parse", "HEAD"]);
+    let fix = project.commit(&[("package.json", "left-pad"), ("yarn.lock", "new")]);
+    let setup = "cp package.json installed; echo rewritten > yarn.lock";
+    let more = json!({ "commands": { "setup": setup }, "tasks": { "t": { "commitHash": base, "solution": fix } } });
+    project.configure(AGENT, [command("grep left-pad installed")], more);
+    project.thunderjar("validate").ok().says("valid: the base fails and the solution passes");
+}
+
+#[test]
+fn a_partial_clone_is_refused_with_the_command_that_completes_it() {
+    let mut project = Project::new(&[("old", "only in the past")]);
+    project.commit(&[("old", "")]);
+    project.git(&["config", "uploadpack.allowFilter", "true"]);
+    let partial = project.outside("partial");
+    project.git(&[
+        "clone",
+        "-q",
+        "--no-local",
+        "--filter=blob:none",
+        ".",
+        partial.to_str().unwrap(),
+    ]);
+    project.root = partial;
+    project.configure(
+        AGENT,
+        [command("test -e done")],
+        json!({ "tasks": { "t": { "commitHash": "HEAD~" } } }),
+    );
+    project.thunderjar("validate").exits(3).says("`git fetch --refetch --no-filter`");
+    project.git(&["fetch", "--refetch", "--no-filter"]);
+    project.thunderjar("validate").ok();
+}
+
+#[test]
 fn a_name_that_only_the_solution_and_the_hidden_test_know_is_pointed_out() {
     let project = Project::new(&[("lib.sh", "old_helper() { true; }\n")]);
     let base = project.git(&["rev-parse", "HEAD"]);

@@ -4,11 +4,11 @@ mod ending;
 
 use std::{fs, path::Path, time::Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use thunderjar_common::{
     ids::BlobId,
     plan::{AgentStep, Harness, PresetName},
-    result::{ErrorKind, Execution, FlagKind, SandboxKind, Usage},
+    result::{ErrorKind, Execution, FlagKind, RunError, SandboxKind, Usage},
     shell::quote,
 };
 
@@ -163,9 +163,13 @@ impl Attempt<'_> {
     fn apply_patch(&self, patch: &BlobId) -> Result<()> {
         let path = self.slot.area(Area::Exchange).join("given.patch");
         fs::copy(self.host.assets.path(patch), &path)?;
-        let command = format!(
+        let apply = format!(
             "git apply --allow-empty --whitespace=nowarn {}",
             quote(&path.to_string_lossy())
+        );
+        // Setup often rewrites a lockfile, which a solution's change to it then no longer fits.
+        let command = format!(
+            "{apply} || {apply} --exclude='*.lock' --exclude='*.lockb' --exclude='*-lock.*'"
         );
         let step = Step {
             name: "patch",
@@ -173,6 +177,12 @@ impl Attempt<'_> {
             environment: &self.environments.run,
             timeout: self.spec.workspace.timeouts.hook,
         };
-        self.shell.require(&step, ErrorKind::Apply)
+        let ran = self.shell.run(&step, None)?;
+        let misfit = "the patch does not fit the baseline; see whether `setup` or the prompt changes the same lines";
+        ensure!(
+            ran.ending == Ending::Exited(0),
+            RunError::new(ErrorKind::Apply, ran.explain(misfit))
+        );
+        Ok(())
     }
 }

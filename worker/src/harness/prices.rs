@@ -8,12 +8,13 @@ use thunderjar_common::{
 use super::models::{Model, plain_name};
 
 /// List prices at the shortest context, in dollars for a million tokens: input, cache read,
-/// cache write, output.
+/// cache write, output. They agree with the table of LiteLLM 1.116.
 const LIST_PRICES: &[(&[&str], [f64; 4])] = &[
     (&["claude-haiku-4-5"], [1.0, 0.1, 1.25, 5.0]),
     (&["claude-haiku-5-5"], [0.1, 0.01, 0.125, 0.5]),
     (&["claude-sonnet-4-5", "claude-sonnet-4-6"], [3.0, 0.3, 3.75, 15.0]),
-    (&["claude-sonnet-5", "claude-sonnet-5-5"], [2.0, 0.2, 2.5, 10.0]),
+    (&["claude-sonnet-5"], [2.0, 0.2, 2.5, 10.0]),
+    (&["claude-sonnet-5-5"], [2.0, 0.1, 2.5, 10.0]),
     (&["claude-opus-4-5", "claude-opus-4-6", "claude-opus-4-7"], [5.0, 0.5, 6.25, 25.0]),
     (&["claude-opus-4-8", "claude-opus-5"], [5.0, 0.5, 6.25, 25.0]),
     (&["claude-opus-5-5"], [4.0, 0.2, 5.0, 20.0]),
@@ -25,7 +26,7 @@ const LIST_PRICES: &[(&[&str], [f64; 4])] = &[
     (&["gpt-5.4-mini"], [0.75, 0.075, 0.75, 4.5]),
     (&["gpt-5.5"], [5.0, 0.5, 5.0, 30.0]),
     (&["gpt-5.6-luna"], [0.2, 0.02, 0.25, 1.2]),
-    (&["gpt-5.6-sol"], [4.0, 0.4, 5.0, 20.0]),
+    (&["gpt-5.6-sol"], [5.0, 0.5, 6.25, 30.0]),
     (&["gpt-5.6-terra"], [2.0, 0.2, 2.5, 12.0]),
     (&["gpt-6-astra"], [10.0, 1.0, 12.5, 50.0]),
     (&["gpt-6-luna"], [0.1, 0.01, 0.125, 0.5]),
@@ -36,7 +37,7 @@ const LIST_PRICES: &[(&[&str], [f64; 4])] = &[
     (&["gemini-2.5-flash"], [0.3, 0.03, 0.3, 2.5]),
     (&["gemini-2.5-flash-lite"], [0.1, 0.01, 0.1, 0.4]),
     (&["gemini-3-flash-preview"], [0.5, 0.05, 0.5, 3.0]),
-    (&["gemini-3-pro-preview", "gemini-3.1-pro-preview"], [2.0, 0.2, 2.0, 12.0]),
+    (&["gemini-3.1-pro-preview"], [2.0, 0.2, 2.0, 12.0]),
     (&["gemini-3.1-pro-preview-customtools"], [2.0, 0.2, 2.0, 12.0]),
     (&["gemini-3.1-flash-lite"], [0.25, 0.025, 0.25, 1.5]),
     (&["gemini-3.5-flash"], [1.5, 0.15, 1.5, 9.0]),

@@ -62,16 +62,20 @@ impl<'a> Listing<'a> {
     /// Git would fetch these from elsewhere. An empty folder or a pointer file in their place
     /// would fail every run through no fault of the agent.
     fn refuse_unsupported(&self) -> Result<()> {
+        let objects = self.repo.odb()?;
         for entry in self.index.iter() {
             let path = path_of(&entry.path);
             let what = match self.attribute(path, "filter")? {
                 _ if entry.mode == MODE_SUBMODULE => "is a submodule",
+                _ if !objects.exists(entry.id) => {
+                    "has no content in this clone (`git fetch --refetch --no-filter` completes a partial one)"
+                }
                 AttrValue::String("lfs") => "is stored with Git LFS",
                 AttrValue::String("git-crypt") => "is encrypted with git-crypt",
                 _ => continue,
             };
             let message = format!(
-                "{} {what}, which Thunderjar does not check out; if the tasks do not need it, add it or its folder to `hide` in the config",
+                "{} {what}, so Thunderjar cannot check it out; if the tasks do not need it, add it or its folder to `hide` in the config",
                 path.display()
             );
             return Err(RunError::new(ErrorKind::Unsupported, message).into());

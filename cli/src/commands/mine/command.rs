@@ -32,7 +32,7 @@ use crate::{
 };
 
 /// After this many in a row on which the solution fails, the config is to blame, or their age.
-const MOST_FAILURES_IN_A_ROW: usize = 15;
+const MOST_FAILURES_IN_A_ROW: usize = 10;
 const LARGEST_WAVE: usize = 10;
 
 #[derive(Args)]
@@ -168,23 +168,23 @@ impl Mine {
     }
 
     fn print(&self, fates: &[Fate]) -> Result<()> {
-        let (kept, dropped): (Vec<_>, Vec<_>) =
-            fates.iter().partition(|fate| fate.dropped.is_none());
         self.format.print(&fates, |out| {
-            for Fate { commit, subject, task, dropped, run } in dropped.into_iter().chain(kept) {
-                let (commit, subject) = (commit.short(), one_line(subject, 60));
-                let run = run.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
-                match (dropped, task) {
-                    (Some(reason), _) => {
-                        writeln!(out, "✗ {commit} {subject}\n    {}{run}", safe(reason))?
-                    }
-                    (_, Some(task)) => writeln!(out, "✓ {commit} {TASKS_FOLDER}/{task}")?,
-                    _ => writeln!(out, "? {commit} {subject}")?,
-                }
-            }
-            Ok(())
-        })
+    let mut screened = indexmap::IndexMap::<_, Vec<_>>::new();
+    for Fate { commit, subject, dropped, run, .. } in fates {
+        let (commit, subject) = (commit.short(), one_line(subject, 60));
+        match (dropped, run) {
+            (Some(reason), Some(run)) => writeln!(out, "✗ {commit} {subject}\n    {} ({run})", safe(reason))?,
+            (Some(reason), None) => screened.entry(reason).or_default().push(commit),
+            (None, _) if self.dry_run => writeln!(out, "? {commit} {subject}")?,
+            (None, _) => {}
+        }
     }
+    for (reason, commits) in screened {
+        writeln!(out, "✗ {}\n    {}", textwrap::fill(&commits.join(" "), 96).replace('\n', "\n  "), safe(reason))?;
+    }
+    fates.iter().filter_map(|fate| fate.task.as_ref()).try_for_each(|task| writeln!(out, "✓ {TASKS_FOLDER}/{task}"))
+})
+}
 }
 
 impl<'a> Mining<'a, '_> {

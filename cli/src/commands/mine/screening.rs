@@ -7,7 +7,7 @@ use git2::{Oid, Repository};
 use thunderjar_common::{
     ids::CommitId,
     test_files::{is_runner_setting, is_test_or_setting},
-    words::count,
+    ,
 };
 
 use super::history::{Change, Commit};
@@ -95,10 +95,7 @@ pub fn candidates(
         } else if test_files.is_empty() {
             Some("its tests live in the source file, where they cannot be hidden".to_owned())
         } else if code.len() > MOST_CODE_FILES {
-            Some(format!(
-                "it changes {}, more than {MOST_CODE_FILES}",
-                count(code.len(), "code file")
-            ))
+            Some(format!("it changes more than {MOST_CODE_FILES} code files"))
         } else {
             for id in branch_of(repo, commit)? {
                 in_merges.insert(id);
