@@ -129,7 +129,7 @@ fn describe_sandbox(sandbox: &Sandbox) -> Result<String> {
 fn describe_config(checkout: &Checkout, loaded: &Loaded) -> Result<String> {
     let config = &loaded.config;
     // Between `init` and `mine` there is no task to plan.
-for id in config.experiments.keys().filter(|_| !config.tasks.is_empty()) {
+    for id in config.experiments.keys().filter(|_| !config.tasks.is_empty()) {
         freeze(checkout, loaded, &Choice::of_experiment(id.clone()))?;
     }
     let file = CONFIG_FILES.into_iter().find(|name| checkout.root.join(name).exists());

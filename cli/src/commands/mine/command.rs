@@ -169,22 +169,32 @@ impl Mine {
 
     fn print(&self, fates: &[Fate]) -> Result<()> {
         self.format.print(&fates, |out| {
-    let mut screened = indexmap::IndexMap::<_, Vec<_>>::new();
-    for Fate { commit, subject, dropped, run, .. } in fates {
-        let (commit, subject) = (commit.short(), one_line(subject, 60));
-        match (dropped, run) {
-            (Some(reason), Some(run)) => writeln!(out, "✗ {commit} {subject}\n    {} ({run})", safe(reason))?,
-            (Some(reason), None) => screened.entry(reason).or_default().push(commit),
-            (None, _) if self.dry_run => writeln!(out, "? {commit} {subject}")?,
-            (None, _) => {}
-        }
+            let mut screened = indexmap::IndexMap::<_, Vec<_>>::new();
+            for Fate { commit, subject, dropped, run, .. } in fates {
+                let (commit, subject) = (commit.short(), one_line(subject, 60));
+                match (dropped, run) {
+                    (Some(reason), Some(run)) => {
+                        writeln!(out, "✗ {commit} {subject}\n    {} ({run})", safe(reason))?
+                    }
+                    (Some(reason), None) => screened.entry(reason).or_default().push(commit),
+                    (None, _) if self.dry_run => writeln!(out, "? {commit} {subject}")?,
+                    (None, _) => {}
+                }
+            }
+            for (reason, commits) in screened {
+                writeln!(
+                    out,
+                    "✗ {}\n    {}",
+                    textwrap::fill(&commits.join(" "), 96).replace('\n', "\n  "),
+                    safe(reason)
+                )?;
+            }
+            fates
+                .iter()
+                .filter_map(|fate| fate.task.as_ref())
+                .try_for_each(|task| writeln!(out, "✓ {TASKS_FOLDER}/{task}"))
+        })
     }
-    for (reason, commits) in screened {
-        writeln!(out, "✗ {}\n    {}", textwrap::fill(&commits.join(" "), 96).replace('\n', "\n  "), safe(reason))?;
-    }
-    fates.iter().filter_map(|fate| fate.task.as_ref()).try_for_each(|task| writeln!(out, "✓ {TASKS_FOLDER}/{task}"))
-})
-}
 }
 
 impl<'a> Mining<'a, '_> {
