@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    ids::BlobId,
     paths::{PathGlob, RepoPath},
     plan::Asset,
 };
@@ -98,9 +99,6 @@ pub struct Definition {
     /// `check`, with `report`: the tests that may fail.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub known_failures: Option<Vec<String>>,
-    /// `check`, with `report`: how many tests must pass. Default: 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub min_passed: Option<usize>,
     /// `command`, `correctness-test`, `check`: its deadline. Default: `timeouts.measurement`.
     #[serde(default, with = "humantime_serde", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
@@ -143,7 +141,7 @@ impl Definition {
             destination: None,
             report: None,
             known_failures: None,
-            min_passed: None,
+
             timeout: None,
         }
     }
@@ -185,12 +183,15 @@ pub enum Check {
 pub struct Suite {
     pub report: ReportKind,
     pub known_failures: Vec<String>,
-    pub min_passed: usize,
+    /// The hidden file that names the tests that must pass, one a line.
+    pub must_pass: Option<BlobId>,
+    /// Whether the result names the tests that passed, from which such a file is made.
+    pub lists_passed: bool,
 }
 
 impl Suite {
     pub fn with_no_failure(report: ReportKind) -> Self {
-        Self { report, known_failures: Vec::new(), min_passed: 1 }
+        Self { report, known_failures: Vec::new(), must_pass: None, lists_passed: false }
     }
 }
 

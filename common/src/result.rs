@@ -68,6 +68,9 @@ pub struct TestReport {
     pub failed: usize,
     /// May stop short of `failed`.
     pub failed_names: Vec<String>,
+    /// Only in the runs from which `mine` learns them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passed_names: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -35,7 +35,7 @@ jobs:
         run: |
           mkdir -p prompts
           git show "$BASE:CLAUDE.md" > prompts/before.md
-          thunderjar run instructions --until-settled --fail-on-regression --budget 100 -j 4
+          thunderjar run instructions --until-settled --trials 10 --fail-on-regression --budget 100 -j 4
 
       - name: Write the summary and the report
         if: ${{ !cancelled() }}

@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 use clap::{ArgGroup, Args};
-use thunderjar_common::comparison::{Comparison, Verdict};
+use thunderjar_common::{
+    comparison::{ArmSummary, Comparison, Verdict},
+    words::count,
+};
 
 use super::options::{Filter, Format, parse_margin, parse_rate};
 use crate::{
@@ -38,6 +41,12 @@ pub struct Judge {
 impl Judge {
     pub async fn compare(&self, client: &Client, selection: &Selection) -> Result<Comparison> {
         client.compare(selection, self.baseline.clone(), self.margin).await
+    }
+
+    fn hinges_on_errors(&self, arm: &ArmSummary) -> bool {
+        let graded_share = f64::from(arm.graded) / f64::from(arm.graded + arm.errors);
+        let bounds = self.fail_under.map(|least| least - 1e-9).zip(arm.pass_rate);
+        bounds.is_some_and(|(least, rate)| rate >= least && rate * graded_share < least)
     }
 
     /// A gate with nothing to judge fails: passing it would hide that.
@@ -80,6 +89,14 @@ impl Judge {
             }
         }
         failures.iter().for_each(|failure| say(safe(&format!("Gate failed: {failure}."))));
+        if let Some(arm) = comparison.arms.iter().find(|arm| self.hinges_on_errors(arm)) {
+            say(safe(&format!(
+                "Gate undecided: {} of {} could put it under the rate; `resume` runs them again.",
+                count(arm.errors, "error"),
+                arm.label
+            )));
+            return Exit::StoppedShort;
+        }
         if failures.is_empty() { Exit::Done } else { Exit::GateFailed }
     }
 }

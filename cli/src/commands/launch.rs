@@ -147,8 +147,8 @@ impl Launch {
         }
         if self.until_settled {
             plan.settle_within = Some(self.judge.margin);
-            if plan.trials == 1 && self.choice.trials.is_none() {
-                plan.trials = PAIRS_TO_SETTLE.div_ceil(plan.tasks.len() as u32);
+            if self.choice.trials.is_none() {
+                plan.trials = plan.trials.max(PAIRS_TO_SETTLE.div_ceil(plan.tasks.len() as u32));
             }
         }
         plan.check()

@@ -34,7 +34,7 @@ pub use forecast::Forecast;
 pub use grading::Grading;
 pub use init::Init;
 pub use launch::Launch;
-pub use options::{Format, SandboxOption};
+pub use options::{Format, SandboxOption, parse_count};
 pub use query::Query;
 pub use resume::Resume;
 pub use signals::Signals;

@@ -128,3 +128,7 @@ pub fn parse_margin(text: &str) -> Result<f64, &'static str> {
         .filter(|margin| *margin < 1.0);
     margin.ok_or("give points of pass rate, such as 10")
 }
+
+pub fn parse_count<T: std::str::FromStr>(text: &str) -> Result<T, &'static str> {
+    text.parse().map_err(|_| "give a whole number from 1")
+}

@@ -60,7 +60,7 @@ impl Query {
             Self::Cancel { batch, force } => {
                 connect.await?.cancel(&batch, &user_name()?, force).await?;
                 say(format!(
-                    "Batch {batch} deals no more runs. `resume {batch}` runs what is left."
+                    "Batch {batch} deals no more runs. `resume {batch}` runs any that are left."
                 ));
             }
         }

@@ -7,13 +7,14 @@ use clap::Args;
 use serde::Serialize;
 use thunderjar_common::{
     comparison::ArmName,
+    fingerprint::Fingerprint,
     ids::{ExperimentId, ResultId, TaskId},
     plan::{AgentStep, Arm, Given, GivenPatch, Plan},
     result::{FlagKind, Outcome, RunResult},
     words::{count, some_of},
 };
 
-use super::{Format, Venue};
+use super::{Format, Venue, result_files::ResultFiles};
 use crate::{
     client::{Selection, parse},
     config::harness_for,
@@ -84,6 +85,13 @@ impl Regrade {
             say(format!("Grading {} again.", count(plan.size(), "result")));
             let regradings = venue.grade(plan.clone(), &mut assets).await?;
             report.add(&plan, &stored, &regradings);
+            if venue.is_here() {
+                let files = ResultFiles::create(&venue.checkout.root)?;
+                venue
+                    .client
+                    .results(&selection, false, |json| Ok(files.save(&parse(json)?)?))
+                    .await?;
+            }
         }
         self.format.print(&report, |out| report.write(out))?;
         Ok(if report.errors.is_empty() { Exit::Done } else { Exit::StoppedShort })
@@ -100,10 +108,8 @@ impl Regrade {
         let experiment = loaded.config.experiments.get(&self.experiment);
         let short_circuit =
             experiment.and_then(|experiment| experiment.short_circuit).unwrap_or(true);
-        let mut plan = Agentless::new(
-            Plan { short_circuit, ..blank_plan(checkout, loaded)? },
-            ExperimentId::regrade(),
-        );
+        let blank = Plan { short_circuit, ..blank_plan(checkout, loaded)? };
+        let mut plan = Agentless::new(blank.clone(), ExperimentId::regrade());
         let (prompts, mut tasks) = (Prompts::new(loaded, assets)?, HashMap::new());
         for result in stored {
             let patch = venue.client.whole_artifact(result.artifacts.patch.as_ref()).await?;
@@ -138,6 +144,22 @@ impl Regrade {
             let install = prompts.install(&prompt, &definition, assets)?;
             let arm =
                 Arm { model, harness, prompt, commit: None, install, agent: AgentStep::Nothing };
+            // With nothing new to learn, only work that the patch lacks could change the grade.
+            let alone =
+                Plan { tasks: vec![tasks[&key].clone()], arms: vec![arm.clone()], ..blank.clone() };
+            let today = Fingerprint::of(&alone, 0, 0);
+            if result
+                .fingerprint
+                .as_ref()
+                .is_some_and(|then| then.differences(&today).all(|part| part == "arm"))
+            {
+                report
+                    .skipped
+                    .entry("neither the task nor its grader has changed")
+                    .or_default()
+                    .push(result.id.clone());
+                continue;
+            }
             // A TIMEOUT stays one, and half-done work might not even get through setup.
             let blob = patch
                 .filter(|_| result.outcome != Outcome::Timeout)
@@ -183,6 +205,12 @@ impl Report {
     fn write(&self, out: &mut impl Write) -> std::io::Result<()> {
         for Change { id, task, arm, from, to } in &self.changed {
             writeln!(out, "{}", safe(&format!("{from} → {to}  {task}  {arm}  {id}")))?;
+        }
+        if self.changed.iter().any(|change| change.from == Outcome::Pass) {
+            writeln!(
+                out,
+                "A patch lacks what its agent did in ignored files, which can also cost it a pass."
+            )?;
         }
         for Failure { id, run, detail } in &self.errors {
             writeln!(out, "{id} keeps its grade, since run {run} ended in ERROR:{detail}")?;

@@ -28,7 +28,7 @@ pub struct Validate {
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     task: Vec<String>,
     /// How often to grade each base and each solution
-    #[arg(long, value_name = "N", default_value = "3")]
+    #[arg(long, value_name = "N", default_value = "3", value_parser = crate::commands::parse_count::<NonZeroU32>)]
     trials: NonZeroU32,
     #[command(flatten)]
     format: Format,

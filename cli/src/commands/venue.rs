@@ -25,7 +25,7 @@ use crate::{
 #[command(next_help_heading = "This machine")]
 pub struct Machine {
     /// How many runs to execute at once
-    #[arg(long, short = 'j', value_name = "N", default_value = "1")]
+    #[arg(long, short = 'j', value_name = "N", default_value = "1", value_parser = crate::commands::parse_count::<NonZeroU32>)]
     slots: NonZeroU32,
     #[command(flatten)]
     sandbox: SandboxOption,

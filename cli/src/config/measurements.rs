@@ -7,7 +7,7 @@ use thunderjar_common::{
     plan::Asset,
 };
 
-use super::KeyPath;
+use super::{KeyPath, MUST_PASS_FILE};
 
 /// `sh` reports a death by signal as one of these, and a signal never satisfies a measurement.
 const SIGNAL_CODES: std::ops::RangeInclusive<u8> = 129..=192;
@@ -24,7 +24,7 @@ fn keys_of(kind: Kind) -> &'static [&'static str] {
         Kind::FileCreated | Kind::FileExists => &["path", "glob"],
         Kind::Grep => &["glob", "pattern", "literal", "expect", "scope"],
         Kind::CorrectnessTest => &["templatePath", "destination", "timeout"],
-        Kind::Check => &["path", "report", "knownFailures", "minPassed", "timeout"],
+        Kind::Check => &["path", "report", "knownFailures", "timeout"],
     }
 }
 
@@ -104,23 +104,22 @@ pub fn check_of(
         }
         Kind::Check => {
             let script = definition.path.clone().ok_or_else(|| missing("path"))?;
-            let suite = definition.report.map(|report| Suite {
-                report,
-                known_failures: definition.known_failures.clone().unwrap_or_default(),
-                min_passed: definition.min_passed.unwrap_or(1),
-            });
-            if suite.is_none()
-                && (definition.known_failures.is_some() || definition.min_passed.is_some())
+            let files = files.beside_script(&script).map_err(|error| at.error(error))?;
+            let list = script.as_path().with_file_name(MUST_PASS_FILE);
+            let must_pass =
+                files.iter().find(|file| file.path.as_path() == list).map(|file| file.blob.clone());
+            if definition.report.is_none()
+                && (definition.known_failures.is_some() || must_pass.is_some())
             {
-                return Err(
-                    at.error("`knownFailures` and `minPassed` need a `report` to count tests in")
-                );
+                return Err(at.error(format!("`knownFailures` and {MUST_PASS_FILE} name tests, so set `report` to say how the runner reports them")));
             }
-            Check::Script {
-                suite,
-                files: files.beside_script(&script).map_err(|error| at.error(error))?,
-                script,
-            }
+            let known_failures = definition.known_failures.clone().unwrap_or_default();
+            let suite = definition.report.map(|report| Suite {
+                known_failures,
+                must_pass,
+                ..Suite::with_no_failure(report)
+            });
+            Check::Script { script, files, suite }
         }
     })
 }

@@ -18,5 +18,5 @@ pub use model::{ArmConfig, Experiment, Prompt, Task};
 pub use problem::{KeyPath, suggestion};
 pub use schema::{SCHEMA_FILE, TYPES_FILE, json_schema, typescript_types};
 pub use script::evaluate_if_asked;
-pub use task_folders::{CHECK_FILE, SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE};
+pub use task_folders::{CHECK_FILE, MUST_PASS_FILE, SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE};
 pub use transpile::transpile;

@@ -150,8 +150,7 @@ pub struct CheckOptions {
     pub report: Option<ReportKind>,
     /// The tests that may fail.
     pub known_failures: Option<Vec<String>>,
-    /// How many tests must pass. Default: 1.
-    pub min_passed: Option<usize>,
+
     /// Its deadline. Default: `timeouts.measurement`.
     #[serde(with = "humantime_serde")]
     #[schemars(with = "Option<String>")]

@@ -15,6 +15,8 @@ use super::{KeyPath, Loaded, Task, load::read_toml, model::CheckOptions};
 pub const TASKS_FOLDER: &str = "bench/tasks";
 pub const CHECK_FILE: &str = "check.sh";
 pub const TEXT_FILE: &str = "prompt.md";
+/// Optional. It names the tests that must pass, one a line.
+pub const MUST_PASS_FILE: &str = "must-pass.txt";
 /// Optional. It takes a task's keys.
 pub const SETTINGS_FILE: &str = "task.toml";
 
@@ -49,12 +51,10 @@ pub fn add_to(loaded: &mut Loaded) -> Result<()> {
             Task::default()
         };
         task.prompt_file.get_or_insert(format!("{folder}/{TEXT_FILE}").parse()?);
-        let CheckOptions { report, known_failures, min_passed, timeout } =
-            std::mem::take(&mut task.check);
+        let CheckOptions { report, known_failures, timeout } = std::mem::take(&mut task.check);
         task.measurements.push(Definition {
             report,
             known_failures,
-            min_passed,
             timeout,
             path: Some(format!("{folder}/{CHECK_FILE}").parse()?),
             ..Definition::bare(Kind::Check)

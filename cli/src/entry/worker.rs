@@ -35,7 +35,7 @@ pub(super) struct Cli {
     #[arg(long, value_name = "DIR")]
     data: PathBuf,
     /// How many runs to execute at once
-    #[arg(long, short = 'j', value_name = "N", default_value = "1")]
+    #[arg(long, short = 'j', value_name = "N", default_value = "1", value_parser = crate::commands::parse_count::<NonZeroU32>)]
     slots: NonZeroU32,
     /// What results and `status` call it [default: the host name]
     #[arg(long)]

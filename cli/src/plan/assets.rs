@@ -18,7 +18,7 @@ use thunderjar_common::{
 };
 
 use crate::{
-    config::{Files, SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE},
+    config::{Files, MUST_PASS_FILE, SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE},
     text_file::{read_bytes, read_text},
 };
 
@@ -67,7 +67,7 @@ impl Assets {
         })?;
         // A shell takes a carriage return as part of a command, and editors drop the run bit.
         let is_script = path.as_str().ends_with(".sh");
-        let bytes = if is_script {
+        let bytes = if is_script || path.as_path().ends_with(MUST_PASS_FILE) {
             read_text(&full, ASSET_BYTES)?.into_bytes()
         } else {
             read_bytes(&full, ASSET_BYTES)?

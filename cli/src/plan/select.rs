@@ -29,7 +29,7 @@ pub struct Choice {
     #[arg(long, value_name = "P,Q", value_delimiter = ',', requires = "harness")]
     prompt: Vec<PromptId>,
     /// How often each arm runs each task
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = crate::commands::parse_count::<NonZeroU32>)]
     pub trials: Option<NonZeroU32>,
 }
 

@@ -12,7 +12,7 @@ use thunderjar_common::{measurement::Check, paths::RepoPath, plan::Task};
 use thunderjar_worker::git_command;
 
 use super::{Assets, Solution};
-use crate::checkout::Checkout;
+use crate::{checkout::Checkout, config::MUST_PASS_FILE};
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
@@ -54,6 +54,7 @@ pub fn unstated_names(
         let files = measurement.check.hidden_files().iter();
         let is_script =
             |path| matches!(&measurement.check, Check::Script { script, .. } if script == path);
+        let files = files.filter(|file| !file.path.as_path().ends_with(MUST_PASS_FILE));
         for file in files.filter(|file| solution.is_some() || !is_script(&file.path)) {
             assets.copy_of(&file.blob)?.read_to_end(&mut tests)?;
         }

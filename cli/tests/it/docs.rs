@@ -108,8 +108,7 @@ fn every_command_runs() {
         let is_server =
             !["thunderjar", "thunderjar-ctl"].contains(&&*program) || line.ends_with(" view");
         let output = run(&if is_server { format!("{line} --help") } else { line.clone() });
-        let has_nothing_left = line.contains(" mine") && output.stdout.contains("a task already");
-        assert!(output.code == Some(0) || has_nothing_left, "{line}: {output:#?}");
+        assert!(output.code == Some(0), "{line}: {output:#?}");
         if line == "thunderjar init" {
             let config = fs::read_to_string(project.root.join("thunderjar.config.ts")).unwrap();
             let all = r#"["claude-code", "opencode", "aider", "cursor", "codex", "gemini"]"#;

@@ -174,6 +174,7 @@ fn options_that_would_do_nothing_are_refused() {
         ("markdown --trial 1", "leave out --arm and --trial"),
         ("junit --baseline m", "leave out --baseline and --margin"),
         ("csv --arm nobody", "must name exactly one of these arms: m"),
+        ("csv --experiment other", "no stored result matches"),
         ("markdown --experiment other", "no stored result matches"),
     ] {
         project.thunderjar(&format!("export --format {options}")).exits(2).says(reason);

@@ -7,7 +7,8 @@ use serde_json::json;
 use crate::support::Project;
 
 const RUNNER: &str = r#"for test in tests/*.sh; do
-  sh -ec ". ./lib.sh; . $test" && failure= || failure='<failure/>' status=1
+  sh -ec ". ./lib.sh; . $test"
+  case $? in 0) failure=;; 77) failure='<skipped/>';; *) failure='<failure/>' status=1;; esac
   cases="$cases<testcase name=\"$test\">$failure</testcase>"
 done
 echo "<testsuite>$cases</testsuite>" > "$1"; exit ${status:-0}"#;
@@ -62,7 +63,12 @@ fn past_fixes_become_tasks_that_a_replay_passes_and_nothing_else_does() {
 
     project.thunderjar("mine").exits(2).says("run `thunderjar init`");
     let replay = "git apply \"$SHARED/$THUNDERJAR_TASK\"";
-    let harnesses = json!({ "idle": "true", "careless": format!("{replay}; echo 'old() {{ false; }}' >> lib.sh") });
+    let harnesses = json!({
+        "idle": "true",
+        "careless": format!("{replay}; echo 'old() {{ false; }}' >> lib.sh"),
+        "skipping": "for name in double_it halve first second; do echo \"$name() { kill -USR1 \\$\\$; }; trap 'exit 77' USR1\"; done >> lib.sh",
+        "with-own-test": format!("{replay}; echo false > tests/scratch.sh"),
+    });
     let commands = json!({ "testSuite": "sh run.sh {junit}", "harnesses": harnesses });
     project.configure(replay, json!([]), json!({ "tasks": null, "commands": commands }));
     project
@@ -97,11 +103,12 @@ fn past_fixes_become_tasks_that_a_replay_passes_and_nothing_else_does() {
     );
 
     project.set_env("THUNDERJAR_NO_BASE_CHECK", "0");
-    let run = project
-        .thunderjar("run -j 2")
-        .ok()
-        .says("Passed 3/3 0/3 0/3")
-        .says("1 test failed: tests/old.sh");
+    let run = project.thunderjar("run -j 2 ").ok().says("Passed 3/3 0/3 0/3 0/3 3/3");
+    let details = json!(project.results()).to_string();
+    assert!(
+        details.contains("1 test failed: tests/old.sh")
+            && details.contains("that must pass did not run")
+    );
     assert!(!run.stderr.contains("untouched"), "mining has graded these bases");
-    project.thunderjar("mine --since HEAD~1").exits(1).says("it is a task already");
+    project.thunderjar("mine --since HEAD~1").ok().says("it is a task already");
 }

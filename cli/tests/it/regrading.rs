@@ -14,6 +14,11 @@ fn stored_patches_get_todays_grade_and_keep_the_earlier_one() {
     project.configure(agent, [command("test -s needs")], more.clone());
     project.thunderjar("run --trials 4").ok().says("Passed 3/4");
 
+    project
+        .thunderjar("regrade --experiment e")
+        .ok()
+        .says("neither the task nor its grader has changed");
+
     // The base moves on, but each patch belongs to the commit that it was made on.
     project.configure(agent, [grep("*", "TODO", "absent"), command("grep -q 2 installed")], more);
     project.commit(&[("needs", "something else")]);
@@ -31,6 +36,11 @@ fn stored_patches_get_todays_grade_and_keep_the_earlier_one() {
         json!(Vec::from_iter(grades)),
         json!([["FAIL", "PASS"], ["PASS", "PASS"], ["TIMEOUT", "TIMEOUT"], ["PASS", null]])
     );
+    let copies = std::fs::read_dir(project.root.join("bench/results")).unwrap();
+    let is_regraded = |copy: &std::fs::DirEntry| {
+        std::fs::read_to_string(copy.path()).unwrap().contains("earlierGrades")
+    };
+    assert_eq!(copies.flatten().filter(is_regraded).count(), 3);
     assert_eq!(project.shared_lines("launches").len(), 4);
     project
         .thunderjar("compare --experiment e")

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::samples::{import, result};
 use crate::support::{Project, command};
 
 /// Model `good` always passes and `bad` never does.
@@ -121,4 +122,14 @@ fn errors_that_could_overturn_a_verdict_are_named() {
         .exits(3)
         .says("b is worse")
         .says("ERROR could change the verdict");
+}
+
+#[test]
+fn a_gate_that_errors_could_overturn_does_not_pass() {
+    let project = Project::new(&[]);
+    let results =
+        [result("a", "t", "m", "PASS", json!({})), result("b", "t", "m", "ERROR", json!({}))];
+    project.thunderjar(&import(&project, &results)).ok();
+    project.thunderjar("compare --experiment e --fail-under 50%").ok();
+    project.thunderjar("compare --experiment e --fail-under 90%").exits(3).says("Gate undecided");
 }

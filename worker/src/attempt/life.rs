@@ -67,10 +67,12 @@ impl Finished {
     fn mask(&mut self, secrets: &Secrets) {
         let execution = &mut self.execution;
         let details = execution.measurements.iter_mut().flat_map(|measured| {
-            measured
-                .detail
-                .iter_mut()
-                .chain(measured.tests.iter_mut().flat_map(|tests| &mut tests.failed_names))
+            measured.detail.iter_mut().chain(
+                measured
+                    .tests
+                    .iter_mut()
+                    .flat_map(|tests| tests.failed_names.iter_mut().chain(&mut tests.passed_names)),
+            )
         });
         let flags = execution.flags.iter_mut().map(|flag| &mut flag.detail);
         let message = execution.error.as_mut().map(|error| &mut error.message);

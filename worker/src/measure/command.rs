@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use regex::Regex;
 use thunderjar_common::{
-    limits::{FAILED_TESTS_NAMED, PATCH_FILE_BYTES},
+    limits::{FAILED_TESTS_NAMED, PATCH_FILE_BYTES, RESULT_BYTES},
     measurement::{ReportKind, Suite},
     paths::RepoPath,
     result::{ErrorKind, RunError, TestReport},
@@ -20,7 +20,8 @@ use thunderjar_common::{
 use super::{
     Grader,
     grader::Finding,
-    runners::{JUNIT, OutputReader, Tests, with_proof},
+    reports::{OutputReader, Tests, less},
+    runners::{JUNIT, with_proof},
 };
 use crate::{
     attempt::{Ran, Step},
@@ -65,76 +66,82 @@ impl Grader<'_> {
         let (command, report) = with_proof(runner);
         let command = fill_in(&command, file, &self.report_path());
         let Some(report) = report else { return self.command(&command, 0, timeout) };
-        self.tests(
-            &command,
-            &Suite::with_no_failure(report),
-            file.as_str().rsplit('/').next(),
-            timeout,
-        )
+        self.tests(&command, &Suite::with_no_failure(report), timeout)
     }
 
     pub(super) fn suite(&self, script: &str, suite: &Suite, timeout: Duration) -> Result<Finding> {
         let command =
             format!("THUNDERJAR_JUNIT={} {script}", quote(&self.report_path().to_string_lossy()));
-        self.tests(&command, suite, None, timeout)
+        self.tests(&command, suite, timeout)
     }
 
     fn report_path(&self) -> PathBuf {
         self.slot.area(Area::Exchange).join(REPORT_FILE)
     }
 
-    fn tests(
-        &self,
-        command: &str,
-        suite: &Suite,
-        file_name: Option<&str>,
-        timeout: Duration,
-    ) -> Result<Finding> {
+    fn tests(&self, command: &str, suite: &Suite, timeout: Duration) -> Result<Finding> {
         let exchange = Beneath::open(&self.slot.area(Area::Exchange))?;
         exchange.remove(Path::new(REPORT_FILE))?;
         let mut reader = OutputReader::new(suite.report);
         let step = Step { name: "hidden tests", command, environment: self.environment, timeout };
         let ran = self.shell.run(&step, Some(&mut reader))?;
-        let all = if suite.report == ReportKind::Junit {
+        let tests = if suite.report == ReportKind::Junit {
             let report =
                 exchange.read(Path::new(REPORT_FILE), PATCH_FILE_BYTES)?.unwrap_or_default();
-            Tests::from_junit(&String::from_utf8_lossy(&report), file_name)
+            Tests::from_junit(
+                &String::from_utf8_lossy(&report),
+                &self.slot.area(Area::Work).to_string_lossy(),
+            )
         } else {
             reader.tests
         };
 
-        let tests = all.beyond(&suite.known_failures);
-        // A known failure explains an exit code, but not a timeout or a signal.
-        let ended_well = match ran.ending {
-            Ending::Exited(code) => code == 0 || all.failed > 0,
-            _ => false,
-        };
-        let passed = count(tests.passed, "test") + " passed";
-        let shortfall = if tests.failed > 0 {
-            Some(format!(
-                "{} failed: {}",
-                count(tests.failed, "test"),
-                some_of(&tests.failed_names, 10)
-            ))
-        } else if tests.passed == 0 {
-            Some(format!("no test ran; the runner {ran}"))
-        } else if !ended_well {
-            Some(format!("the runner {ran}"))
-        } else if tests.unfinished > 0 {
-            Some("the runner exited before its tests had finished".to_owned())
-        } else {
-            (tests.passed < suite.min_passed)
-                .then(|| format!("only {passed}, not {}", suite.min_passed))
-        };
-        let finding = match shortfall {
+        let finding = match self.shortfall(&tests, suite, &ran)? {
             Some(headline) => self.failure(&ran, headline)?,
-            None => Finding { detail: Some(passed), ..Finding::pass() },
+            None => {
+                Finding { detail: Some(count(tests.passed, "test") + " passed"), ..Finding::pass() }
+            }
         };
-        let failed_names = all.failed_names.into_iter().take(FAILED_TESTS_NAMED).collect();
+        let Tests { passed, failed, mut failed_names, mut passed_names, .. } = tests;
+        failed_names.truncate(FAILED_TESTS_NAMED);
+        let mut room = Some(RESULT_BYTES / 2).filter(|_| suite.lists_passed);
+        passed_names.retain(|name| {
+            room = room.and_then(|room| room.checked_sub(name.len() + 3));
+            room.is_some()
+        });
         Ok(Finding {
-            tests: Some(TestReport { passed: all.passed, failed: all.failed, failed_names }),
+            tests: Some(TestReport { passed, failed, failed_names, passed_names }),
             ..finding
         })
+    }
+
+    fn shortfall(&self, tests: &Tests, suite: &Suite, ran: &Ran) -> Result<Option<String>> {
+        let failures = less(tests.failed_names.iter().map(String::as_str), &suite.known_failures);
+        let list =
+            suite.must_pass.as_ref().map(|list| std::fs::read_to_string(self.assets.path(list)));
+        let list = list.transpose()?.unwrap_or_default();
+        let missing =
+            less(list.lines().map(str::trim).filter(|name| !name.is_empty()), &tests.passed_names);
+        // A known failure explains an exit code, but not a timeout or a signal.
+        let ended_well =
+            matches!(ran.ending, Ending::Exited(code) if code == 0 || tests.failed > 0);
+        Ok(Some(if !failures.is_empty() {
+            format!("{} failed: {}", count(failures.len(), "test"), some_of(failures, 10))
+        } else if tests.passed == 0 {
+            format!("no test ran; the runner {ran}")
+        } else if !ended_well {
+            format!("the runner {ran}")
+        } else if tests.unfinished > 0 {
+            "the runner exited before its tests had finished".to_owned()
+        } else if !missing.is_empty() {
+            format!(
+                "{} that must pass did not run: {}",
+                count(missing.len(), "test"),
+                some_of(missing, 10)
+            )
+        } else {
+            return Ok(None);
+        }))
     }
 
     fn failure(&self, ran: &Ran, headline: String) -> Result<Finding> {

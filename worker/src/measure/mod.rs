@@ -6,9 +6,11 @@ mod grader;
 mod grep;
 mod manifests;
 mod put_back;
+mod reports;
 mod runners;
 
 pub use final_files::FinalFiles;
 pub use grader::Grader;
 pub use put_back::{ASIDE, lay_assets};
+pub use reports::less;
 pub use runners::{JUNIT, with_proof};

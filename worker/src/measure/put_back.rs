@@ -88,12 +88,26 @@ impl<'a> Grader<'a> {
             let enters = |folder: &Path| tracking.enters(folder);
             self.slot.refresh_work(&enters)?;
             let tree = self.repo.find_tree(tracking.tree)?;
-            // The agent's new tests stay. New runner settings go, even where they are ignored.
+            // New runner settings go, even where they are ignored.
             let edits = self.edits(&enters, &|path, was_there| {
                 is_runner_setting(path)
                     || was_there && is_test_or_setting(path) && tracking.counts(&tree, path)
             })?;
             self.undo(overlay, &edits)?;
+            // Beside the solution's tests, the agent's own could clash with them or stand in for them.
+            // Rust's test modules stay, since its source declares them.
+            if !task.solution_tests.is_empty() {
+                let own_tests = self.edits(&enters, &|path, was_there| {
+                    let is_module = path.extension().is_some_and(|ending| ending == "rs")
+                        && path.iter().any(|part| part == "src");
+                    !was_there
+                        && !is_module
+                        && is_test_or_setting(path)
+                        && !is_runner_setting(path)
+                        && tracking.counts(&tree, path)
+                })?;
+                self.undo(overlay, &own_tests)?;
+            }
             if !edits.is_empty() {
                 execution.flag(
                     FlagKind::TestFileEdited,

@@ -1,18 +1,12 @@
-//! Proof that tests ran. An exit code is not enough: runners exit 0 when a filter matches
-//! nothing, and when the code under test calls `exit(0)` as it loads.
+//! Makes a test runner report on its tests. An exit code is no proof that any ran: runners exit 0
+//! when a filter matches nothing, and when the code under test calls `exit(0)` as it loads.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
-use thunderjar_common::{limits::NAME_BYTES, measurement::ReportKind, words::clip};
-
-use crate::{
-    lines::Lines,
-    sandbox::{Stream, Watcher},
-};
+use thunderjar_common::measurement::ReportKind;
 
 pub const JUNIT: &str = "{junit}";
-const NAMES_KEPT: usize = 1000;
 
 /// How to spot a runner in a command, the flags to put right after it, and what they yield.
 const RUNNERS: &[(&str, &str, ReportKind)] = &[
@@ -62,102 +56,6 @@ pub fn with_proof(command: &str) -> (String, Option<ReportKind>) {
     }
 }
 
-#[derive(Default, Debug, PartialEq)]
-pub struct Tests {
-    pub passed: usize,
-    pub failed: usize,
-    pub failed_names: Vec<String>,
-    /// Suites that began and gave no result.
-    pub unfinished: usize,
-}
-
-impl Tests {
-    fn fail(&mut self, name: &str) {
-        self.failed += 1;
-        if self.failed_names.len() < NAMES_KEPT {
-            self.failed_names.push(clip(name, NAME_BYTES));
-        }
-    }
-
-    /// The failures beyond the `known` ones. Two tests may share a name, so each excuses one.
-    pub fn beyond(&self, known: &[String]) -> Self {
-        let (mut known, mut failed_names) = (known.to_vec(), self.failed_names.clone());
-        failed_names.retain(|name| {
-            known.iter().position(|excuse| excuse == name).map(|at| known.swap_remove(at)).is_none()
-        });
-        let excused = self.failed_names.len() - failed_names.len();
-        Self { failed: self.failed - excused, failed_names, ..*self }
-    }
-
-    /// `file_name` is the test file's. Node reports a file with no tests as a test of that name.
-    pub fn from_junit(xml: &str, file_name: Option<&str>) -> Self {
-        let mut tests = Self::default();
-        let Ok(report) = roxmltree::Document::parse(xml) else { return tests };
-        for case in report.descendants().filter(|node| node.has_tag_name("testcase")) {
-            let has = |tag| case.children().any(|child| child.has_tag_name(tag));
-            let name = case.attribute("name").unwrap_or("?");
-            if has("failure") || has("error") {
-                tests.fail(name);
-            } else if !has("skipped") && file_name.is_none_or(|file| !name.ends_with(file)) {
-                tests.passed += 1;
-            }
-        }
-        tests
-    }
-
-    fn read_cargo(&mut self, line: &str) {
-        let number = |text: &str| text.split(' ').next()?.parse::<usize>().ok();
-        if line.strip_prefix("running ").and_then(number).is_some()
-            && (line.ends_with(" test") || line.ends_with(" tests"))
-        {
-            self.unfinished += 1;
-        } else if let Some(summary) = line.strip_prefix("test result: ") {
-            self.unfinished = self.unfinished.saturating_sub(1);
-            self.passed +=
-                summary.split_once(". ").and_then(|(_, counts)| number(counts)).unwrap_or(0);
-        } else if let Some(name) =
-            line.strip_prefix("test ").and_then(|rest| rest.strip_suffix(" ... FAILED"))
-        {
-            self.fail(name);
-        }
-    }
-
-    fn read_go(&mut self, line: &str) {
-        let line = line.trim_start();
-        if let Some(rest) = line.strip_prefix("--- FAIL: ") {
-            self.fail(rest.split(' ').next().unwrap_or(rest));
-        } else if let Some(package) =
-            line.strip_prefix("FAIL\t").filter(|rest| rest.ends_with(" failed]"))
-        {
-            self.fail(package);
-        }
-        self.passed += usize::from(line.starts_with("--- PASS: "));
-    }
-}
-
-/// Counts tests in the output of the runners that write no report file.
-pub struct OutputReader {
-    proof: ReportKind,
-    lines: Lines,
-    pub tests: Tests,
-}
-
-impl OutputReader {
-    pub fn new(proof: ReportKind) -> Self {
-        Self { proof, lines: Lines::new(4096), tests: Tests::default() }
-    }
-}
-
-impl Watcher for OutputReader {
-    fn output(&mut self, _: Stream, bytes: &[u8]) {
-        match self.proof {
-            ReportKind::Cargo => self.lines.push(bytes, |line| self.tests.read_cargo(line)),
-            ReportKind::Go => self.lines.push(bytes, |line| self.tests.read_go(line)),
-            ReportKind::Junit => {}
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -174,15 +72,5 @@ mod tests {
         ] {
             assert_eq!(with_proof(command).0, expected);
         }
-    }
-
-    #[test]
-    fn go_output_gives_counts_and_names() {
-        let mut reader = OutputReader::new(ReportKind::Go);
-        reader.output(Stream::Output, b"=== RUN   TestA\n--- PASS: TestA (0.00s)\n--- FAIL: TestB (0.00s)\n--- SKIP: TestC (0.00s)\n");
-        assert_eq!(
-            reader.tests,
-            Tests { passed: 1, failed: 1, failed_names: vec!["TestB".into()], unfinished: 0 }
-        );
     }
 }

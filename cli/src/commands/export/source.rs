@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use thunderjar_common::{comparison::ArmName, result::RunResult, words::some_of};
 use thunderjar_proto::ListResultsResponse;
 use tonic::{Streaming, codegen::Bytes};
@@ -28,8 +28,14 @@ impl<'a> Source<'a> {
             Some(name) => Some(find_arm(client, selection, name).await?),
             None => None,
         };
-        let stream = client.result_stream(selection, false).await?;
-        Ok(Self { client, stream, received: Vec::new().into_iter(), arm, trial })
+        let mut stream = client.result_stream(selection, false).await?;
+        let first = client.next(&mut stream).await?.unwrap_or_default().results_json;
+        // A mistyped filter must not put an empty export in place of an earlier one.
+        ensure!(
+            !first.is_empty() || selection.is_everything(),
+            "no stored result matches; `list results` shows what is stored"
+        );
+        Ok(Self { client, stream, received: first.into_iter(), arm, trial })
     }
 
     /// A result as it is stored.

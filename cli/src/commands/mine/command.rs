@@ -1,6 +1,6 @@
 //! Works through the candidates, newest first, until enough have validated.
 
-use std::{io::Write, num::NonZeroUsize};
+use std::{collections::HashSet, io::Write, num::NonZeroUsize};
 
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
@@ -42,10 +42,10 @@ pub struct Mine {
     #[arg(long, value_name = "REV")]
     since: Option<String>,
     /// How many new tasks to write
-    #[arg(long, value_name = "N", default_value = "10")]
+    #[arg(long, value_name = "N", default_value = "10", value_parser = crate::commands::parse_count::<NonZeroUsize>)]
     limit: NonZeroUsize,
     /// How often each base must fail and each solution pass
-    #[arg(long, value_name = "N", default_value = "2")]
+    #[arg(long, value_name = "N", default_value = "2", value_parser = crate::commands::parse_count::<NonZeroUsize>)]
     trials: NonZeroUsize,
     /// List the candidates, and validate none
     #[arg(long)]
@@ -91,7 +91,8 @@ impl Mine {
     pub async fn run(self, venue: Venue<'_>) -> Result<Exit> {
         let (checkout, config) = (venue.checkout, &venue.loaded.config);
         let solutions = config.tasks.values().filter_map(|task| task.solution.as_deref());
-        let mined = solutions.filter_map(|revision| checkout.resolve(revision).ok()).collect();
+        let mined: HashSet<_> =
+            solutions.filter_map(|revision| checkout.resolve(revision).ok()).collect();
         let commits = history::read(checkout, self.since.as_deref())?;
         let candidates = candidates(&checkout.repo, &commits, &mined)?;
         say(format!(
@@ -131,7 +132,9 @@ impl Mine {
                 count(kept, "task")
             ),
         });
-        dug.map(|()| if mining.kept == 0 { Exit::GateFailed } else { Exit::Done })
+        dug.map(
+            |()| if mining.kept == 0 && mined.is_empty() { Exit::GateFailed } else { Exit::Done },
+        )
     }
 
     async fn dig<'a>(
@@ -245,34 +248,36 @@ impl<'a> Mining<'a, '_> {
         self.fates.push(Fate { run: run.map(|run| run.id.clone()), ..fate });
     }
 
-    /// A test that fails even with the solution is no part of the task, so it is noted and excused.
     async fn try_solutions(&mut self, wave: Vec<Folder<'a>>) -> Result<Vec<Folder<'a>>> {
-        let runs = Drafts::of(&wave, &self.venue)?
-            .grade(&[Subject::Solution], &self.blank, &mut self.venue)
-            .await?;
+        let drafts = Drafts::of(&wave, &self.venue)?.listing_tests();
+        let runs = drafts.grade(&[Subject::Solution; 2], &self.blank, &mut self.venue).await?;
         let mut solvable = Vec::new();
         for mut folder in wave {
-            let run =
-                runs.iter().find(|run| run.task_id == folder.id).context("a run has no result")?;
-            let tests = run.measurements.last().and_then(|measured| measured.tests.clone());
-            folder.with_solution = tests.filter(|tests| {
-                tests.passed > tests.failed
-                    && (1..=tests.failed_names.len()).contains(&tests.failed)
-            });
-            if run.outcome == Outcome::Pass || folder.with_solution.is_some() {
+            let own: Vec<_> = runs.iter().filter(|run| run.task_id == folder.id).collect();
+            let reports: Vec<_> =
+                own.iter().filter_map(|run| run.measurements.last()?.tests.as_ref()).collect();
+            let is_excused = matches!(reports[..], [first, second] if folder.learn(first, second))
+                && !folder.known_failures.is_empty();
+            if is_excused || own.iter().all(|run| run.outcome == Outcome::Pass) {
                 self.failures_in_a_row = 0;
                 solvable.push(folder);
             } else {
-                (self.failures_in_a_row, self.last_failure) =
-                    (self.failures_in_a_row + 1, why(run));
-                self.drop_for(&folder, Standing::of(&[run]).0, Some(run));
+                let (standing, run) = Standing::of(&own);
+                self.failures_in_a_row += 1;
+                self.last_failure = run.map(why).unwrap_or_default();
+                self.drop_for(&folder, standing, run);
             }
         }
         Ok(solvable)
     }
 
     async fn validate(&mut self, wave: Vec<Folder<'a>>, trials: usize) -> Result<()> {
-        let subjects = [Subject::Base, Subject::Solution].repeat(trials);
+        // The solution has run twice already.
+        let subjects = [
+            [Subject::Base].repeat(trials),
+            [Subject::Solution].repeat(trials.saturating_sub(2).max(1)),
+        ]
+        .concat();
         let runs =
             Drafts::of(&wave, &self.venue)?.grade(&subjects, &self.blank, &mut self.venue).await?;
         for folder in wave {

@@ -1,14 +1,14 @@
 //! The files of a mined task.
 
-use std::{fs, path::Path};
+use std::{collections::HashSet, fs, path::Path};
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use thunderjar_common::{ids::TaskId, measurement::ReportKind, result::TestReport, words::some_of};
-use thunderjar_worker::{JUNIT, with_proof};
+use thunderjar_common::{ids::TaskId, result::TestReport, words::some_of};
+use thunderjar_worker::{JUNIT, less, with_proof};
 
 use super::screening::Candidate;
-use crate::config::{CHECK_FILE, SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE};
+use crate::config::{CHECK_FILE, MUST_PASS_FILE, SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE};
 
 const WORDS_IN_ID: usize = 5;
 
@@ -18,8 +18,8 @@ pub struct Folder<'a> {
     pub text: String,
     /// The command that runs all of the project's tests.
     suite: &'a str,
-    /// How those went with the solution in place, if some failed.
-    pub with_solution: Option<TestReport>,
+    pub known_failures: Vec<String>,
+    pub must_pass: Vec<String>,
 }
 
 impl<'a> Folder<'a> {
@@ -30,7 +30,32 @@ impl<'a> Folder<'a> {
             .filter(|word| (1..20).contains(&word.len()));
         let id =
             Vec::from_iter(words.take(WORDS_IN_ID).chain([candidate.solution.short()])).join("-");
-        Ok(Self { id: id.parse()?, candidate, text, suite, with_solution: None })
+        Ok(Self {
+            id: id.parse()?,
+            candidate,
+            text,
+            suite,
+            known_failures: Vec::new(),
+            must_pass: Vec::new(),
+        })
+    }
+
+    /// Takes note of how the tests went with the solution in place. A test that fails even so is no
+    /// part of the task, and neither is one whose name changes from run to run. Returns false if
+    /// too many failed for that.
+    pub fn learn(&mut self, first: &TestReport, second: &TestReport) -> bool {
+        self.must_pass = first.passed_names.clone();
+        let unsteady = less(first.passed_names.iter().map(String::as_str), &second.passed_names);
+        let unsteady: HashSet<_> = unsteady.into_iter().collect();
+        self.must_pass.retain(|name| !unsteady.contains(name.as_str()));
+        self.must_pass.sort();
+
+        let also_failed = less(second.failed_names.iter().map(String::as_str), &first.failed_names);
+        self.known_failures = first.failed_names.clone();
+        self.known_failures.extend(also_failed.into_iter().map(str::to_owned));
+        [first, second]
+            .iter()
+            .all(|tests| tests.passed > tests.failed && tests.failed == tests.failed_names.len())
     }
 
     /// Writes it below `root`, in place of any earlier version.
@@ -46,21 +71,20 @@ impl<'a> Folder<'a> {
         if let Some(report) = report {
             settings["check"] = json!({ "report": report });
         }
-        if let Some(tests) = &self.with_solution {
-            settings["check"]["knownFailures"] = json!(tests.failed_names);
-            // A file that fails to load may be missing from such a report, and the exit code no
-            // longer tells. The other kinds show it, and count tests that only the solution has.
-            if report == Some(ReportKind::Junit) {
-                settings["check"]["minPassed"] = tests.passed.into();
-            }
+        if !self.known_failures.is_empty() {
+            settings["check"]["knownFailures"] = json!(self.known_failures);
         }
 
         let folder = root.join(TASKS_FOLDER).join(self.id.as_str());
-        let files = [
+        let mut files = vec![
             (SETTINGS_FILE, toml::to_string_pretty(&settings)?),
             (CHECK_FILE, script),
             (TEXT_FILE, format!("{}\n", self.text)),
         ];
+        files.extend(
+            (!self.must_pass.is_empty())
+                .then(|| (MUST_PASS_FILE, self.must_pass.join("\n") + "\n")),
+        );
         fs::create_dir_all(&folder)
             .and_then(|()| {
                 files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))

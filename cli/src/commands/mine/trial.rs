@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use thunderjar_common::{
     ids::{CommitId, ExperimentId},
+    measurement::Check,
     plan::{Given, GivenPatch, Plan, Task},
     result::RunResult,
 };
@@ -32,6 +33,16 @@ impl Drafts {
             tasks.push((task, solution.context("a mined task has a solution")?));
         }
         Ok(Self { tasks, assets })
+    }
+
+    /// Has each result name the tests that passed.
+    pub fn listing_tests(mut self) -> Self {
+        for measurement in self.tasks.iter_mut().flat_map(|(task, _)| &mut task.measurements) {
+            if let Check::Script { suite: Some(suite), .. } = &mut measurement.check {
+                suite.lists_passed = true;
+            }
+        }
+        self
     }
 
     /// Grades each task once for each of `subjects`.
