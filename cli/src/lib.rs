@@ -13,7 +13,3 @@ mod view;
 mod web;
 
 pub use entry::{coordinator_main, ctl_main, thunderjar_main, worker_main};
-
-/// Large queries and configs are mostly small allocations, which this makes faster.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

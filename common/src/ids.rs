@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+use compact_str::CompactString;
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
@@ -43,14 +44,15 @@ const HASH: Rule = Rule {
     wording: "64 hex digits",
 };
 
+/// Most ids fit inline, which spares a query over many results most of its allocations.
 macro_rules! checked_text {
     ($(#[$doc:meta])* $name:ident, $kind:literal, $rule:expr) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-        #[serde(try_from = "String")]
-        #[schemars(inline)]
-        pub struct $name(String);
+        #[serde(try_from = "CompactString")]
+        #[schemars(inline, with = "String")]
+        pub struct $name(CompactString);
 
         impl $name {
             pub fn as_str(&self) -> &str {
@@ -58,10 +60,10 @@ macro_rules! checked_text {
             }
         }
 
-        impl TryFrom<String> for $name {
+        impl TryFrom<CompactString> for $name {
             type Error = InvalidText;
 
-            fn try_from(text: String) -> Result<Self, Self::Error> {
+            fn try_from(text: CompactString) -> Result<Self, Self::Error> {
                 match ($rule.accepts)(&text) {
                     true => Ok(Self(text)),
                     false => Err(InvalidText::new($kind, &text, $rule.wording)),
@@ -73,7 +75,7 @@ macro_rules! checked_text {
             type Err = InvalidText;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
-                text.to_owned().try_into()
+                CompactString::from(text).try_into()
             }
         }
 
@@ -132,13 +134,13 @@ pub fn random_text(length: usize) -> String {
 
 impl BatchId {
     pub fn random() -> Self {
-        Self(random_text(10))
+        Self(random_text(10).into())
     }
 }
 
 impl WorkerId {
     pub fn random() -> Self {
-        Self(random_text(10))
+        Self(random_text(10).into())
     }
 }
 
@@ -194,7 +196,7 @@ impl Digest {
     pub fn of(value: &impl Serialize) -> Self {
         let mut hasher = blake3::Hasher::new();
         serde_json::to_writer(&mut hasher, value).expect("plain data serializes");
-        Self(hasher.finalize().to_hex()[..16].to_owned())
+        Self(hasher.finalize().to_hex()[..16].into())
     }
 }
 
@@ -210,7 +212,7 @@ impl ResultId {
 
 impl From<blake3::Hash> for BlobId {
     fn from(hash: blake3::Hash) -> Self {
-        Self(hash.to_hex().to_string())
+        Self(hash.to_hex().as_str().into())
     }
 }
 

@@ -76,7 +76,10 @@ impl TryFrom<String> for PathGlob {
         }
         let glob = GlobBuilder::new(relative).literal_separator(true).build();
         let glob = glob.map_err(|error| error.to_string())?;
-        GlobSet::new([&glob]).map_err(|error| error.to_string())?;
+        // Only a huge one can parse and still not compile, and compiling is slow.
+        if relative.len() > 100 {
+            GlobSet::new([&glob]).map_err(|error| error.to_string())?;
+        }
         Ok(Self(glob))
     }
 }

@@ -20,7 +20,6 @@ import tomllib
 import urllib.request
 from pathlib import Path
 
-import yaml
 from cluster import CHART, DEPLOY, VALUES, api_server, background, run, wait_for
 
 UID = 10001
@@ -85,7 +84,7 @@ def confined(command, mounts, environment, uid=UID, container=True):
 
 def entrypoint(target):
     stage = (DEPLOY / "Dockerfile").read_text().split(f" AS {target}\n")[1]
-    return json.loads(re.search(r"^ENTRYPOINT (.*)", stage, re.M)[1])
+    return json.loads(re.search(r"^ENTRYPOINT (.*)", stage, re.MULTILINE)[1])
 
 
 def fetch(path):

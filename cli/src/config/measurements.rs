@@ -130,7 +130,7 @@ fn regex_of(pattern: &str, literal: Option<bool>, at: &KeyPath) -> Result<String
             at.error("a pattern is matched against one line at a time, so give one line of text")
         );
     }
-    if literal == Some(true) {
+    if literal == Some(true) || !pattern.contains(|c: char| c.is_ascii_punctuation()) {
         return Ok(regex::escape(pattern));
     }
     let hint = "fix it, or add `literal: true` to search for the text itself";

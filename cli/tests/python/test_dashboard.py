@@ -68,13 +68,15 @@ def view():
 def one_task(project, agent, name="t", check="test -e done", **more):
     task = {"prompt": f"Work. {HOSTILE}", "measurements": [{"type": "command", "run": check}]}
     commands = {"harnesses": {"agent": agent}}
-    project.configure({"commands": commands, "tasks": {name: task}, "experiments": {"e": {}}, **more})
+    project.configure(
+        {"commands": commands, "tasks": {name: task}, "experiments": {"e": {}}, **more}
+    )
 
 
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("sample"))
-    code = 'def parse(text):\n    minutes, seconds = split(text)\n    return minutes + seconds\n'
+    code = "def parse(text):\n    minutes, seconds = split(text)\n    return minutes + seconds\n"
     project.commit({"duration.py": code, "agent.sh": AGENT})
     for task in TASKS:
         folder = f"bench/tasks/{task}"
@@ -155,7 +157,9 @@ def test_the_keyboard_reaches_every_view_and_each_has_an_address(page, view, sam
 def test_a_live_run_shows_its_log_and_then_its_result(page, view, tmp_path):
     project, shared = Project(tmp_path), tmp_path / "shared"
     shared.mkdir()
-    agent = f"echo thinking $((6 * 7)); until [ -e {shared}/go ]; do sleep 0.05; done; echo x > done"
+    agent = (
+        f"echo thinking $((6 * 7)); until [ -e {shared}/go ]; do sleep 0.05; done; echo x > done"
+    )
     one_task(project, agent, sandbox={"write": [str(shared)]})
     page.goto(view(project))
     expect(page.get_by_text("No results yet")).to_be_visible()

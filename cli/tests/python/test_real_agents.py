@@ -49,7 +49,7 @@ def project(tmp_path, server):
     project.write(
         {
             "prompts/rules.md": "PROMPT-MARKER",
-            "bench/tasks/hello/prompt.md": "-Write hello.txt, with \"hello\" in it.",
+            "bench/tasks/hello/prompt.md": '-Write hello.txt, with "hello" in it.',
             "bench/tasks/hello/check.sh": "grep -qx hello hello.txt",
         }
     )
