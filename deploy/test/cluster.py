@@ -19,14 +19,14 @@ VALUES = DEPLOY / "test/values"
 
 
 def run(*command, **options):
-    done = subprocess.run(command, text=True, capture_output=True, timeout=120, **options)
+    done = subprocess.run(command, check=False, text=True, capture_output=True, timeout=120, **options)
     if done.returncode:
         sys.exit(f"{command} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
     return done.stdout
 
 
 def succeeds(*command):
-    return subprocess.run(command, capture_output=True, timeout=30).returncode == 0
+    return subprocess.run(command, check=False, capture_output=True, timeout=30).returncode == 0
 
 
 def wait_for(what, condition):

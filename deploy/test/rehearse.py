@@ -133,7 +133,7 @@ def compose(stack):
     write("/etc/hosts", "127.0.0.1 localhost coordinator\n")
     stack.enter_context(background(line("coordinator")))
     check = line("coordinator", ["sh", "-c", services["coordinator"]["healthcheck"]["test"][1]])
-    wait_for("the health check", lambda: subprocess.run(check, capture_output=True).returncode == 0)
+    wait_for("the health check", lambda: subprocess.run(check, check=False, capture_output=True).returncode == 0)
     run(*line("publish-access"))
     expect("what workers get", os.listdir(volume("worker-access")), ["worker.access"])
     return volume("coordinator"), stack.enter_context(background(line("worker", variables=API_KEY))), "landlock"
@@ -158,7 +158,7 @@ def helm(stack):
         command = container.get("command", entrypoint(role)) + container["args"]
         process = stack.enter_context(background(confined(command, mounts, variables)))
         for probe in (value for key, value in container.items() if key.endswith("Probe")):
-            wait_for(probe, lambda: fetch(probe["httpGet"]["path"]))
+            wait_for(probe, lambda probe=probe: fetch(probe["httpGet"]["path"]))
         return process
 
     def published():
@@ -263,7 +263,7 @@ def main():
     for name in deployments:
         with tempfile.TemporaryDirectory() as scratch:
             private = ["unshare", "--mount", "--net", "--pid", "--mount-proc", "--kill-child"]
-            if subprocess.run([*private, sys.executable, __file__, os.path.abspath(sys.argv[1]), name, scratch]).returncode:
+            if subprocess.run([*private, sys.executable, __file__, os.path.abspath(sys.argv[1]), name, scratch], check=False).returncode:
                 sys.exit(f"{name} failed")
 
 
