@@ -94,7 +94,8 @@ def test_an_edit_passes_with_its_tokens_and_transcript(project, server, harness)
     assert (result["harnessVersion"], result["flags"]) == (version, [])
     assert result["answeringModel"].endswith(model)
     assert result["usage"]["costUsd"] > 0
-    assert result["usage"]["costEstimated"] == (harness in ["codex", "gemini"])
+    # This aider is older than the model, so it knows no price for it.
+    assert result["usage"]["costEstimated"] == (harness in ["codex", "gemini", "aider"])
     assert result["usage"]["turns"] == len(server.requests)
     # aider prints thousands to one decimal place.
     counted = [result["usage"][bucket] for bucket in BUCKETS]

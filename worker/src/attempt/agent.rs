@@ -14,9 +14,9 @@ use thunderjar_common::{
 
 use self::ending::HarnessEnd;
 use super::{
-    Ran, Step,
+    Finished, Ran, Step,
     environment::{TEXT_FILE, USAGE_FILE},
-    life::{Attempt, Finished, seconds_since},
+    life::{Attempt, seconds_since},
 };
 use crate::{
     files::Beneath,

@@ -1,25 +1,21 @@
 //! The order of an attempt's phases, and how each way of ending becomes an outcome.
 
-use std::{
-    fs,
-    path::PathBuf,
-    sync::Arc,
-    time::{Instant, SystemTime},
-};
+use std::{fs, sync::Arc, time::Instant};
 
 use anyhow::{Context, Result};
 use thunderjar_common::{
     blobs::BlobDir,
     ids::{AttemptId, Digest, WorkerName},
-    measurement::Check,
     plan::RunSpec,
     result::{ErrorKind, Execution, FlagKind, Mark, Outcome, RunError},
-    shell,
     status::Phase,
-    words::{clip, some_of},
+    words::some_of,
 };
 
-use super::{Checkpoint, Log, Shell, Step, environment::Environments, shell::Services};
+use super::{
+    Checkpoint, Finished, Log, Shell, Step, environment::Environments, programs::programs_by_path,
+    shell::Services,
+};
 use crate::{
     files::{Beneath, Node, Overlay},
     measure::{ASIDE, FinalFiles, Grader},
@@ -29,7 +25,6 @@ use crate::{
 };
 
 const LOG_FILE: &str = "log";
-const MESSAGE_BYTES: usize = 4000;
 
 /// What all the attempts of one worker share.
 pub struct Host {
@@ -44,51 +39,6 @@ pub trait Observer {
     fn phase(&self, phase: Phase);
     fn log(&self, file: Arc<fs::File>);
     fn stop_flag(&self) -> StopFlag;
-}
-
-/// An execution, and the artifacts that go with it. Every secret in it is masked.
-pub struct Finished {
-    pub execution: Execution,
-    pub patch: Vec<u8>,
-    pub log: Vec<u8>,
-    pub transcript: Vec<u8>,
-}
-
-impl Finished {
-    pub fn begun(host: &Host) -> Self {
-        let execution = Execution {
-            worker: Some(host.name.clone()),
-            sandbox: Some(host.sandbox.kind()),
-            ..Execution::begun(SystemTime::now())
-        };
-        Self { execution, patch: Vec::new(), log: Vec::new(), transcript: Vec::new() }
-    }
-
-    fn mask(&mut self, secrets: &Secrets) {
-        let execution = &mut self.execution;
-        let details = execution.measurements.iter_mut().flat_map(|measured| {
-            measured.detail.iter_mut().chain(
-                measured
-                    .tests
-                    .iter_mut()
-                    .flat_map(|tests| tests.failed_names.iter_mut().chain(&mut tests.passed_names)),
-            )
-        });
-        let flags = execution.flags.iter_mut().map(|flag| &mut flag.detail);
-        let message = execution.error.as_mut().map(|error| &mut error.message);
-        for text in details
-            .chain(flags)
-            .chain(message)
-            .chain(&mut execution.answering_model)
-            .chain(&mut execution.harness_version)
-        {
-            secrets.mask_text(text);
-            *text = clip(text, MESSAGE_BYTES);
-        }
-        if let Some(masked) = secrets.mask(&self.transcript) {
-            self.transcript = masked;
-        }
-    }
 }
 
 pub(super) struct Attempt<'a> {
@@ -396,26 +346,4 @@ impl<'a> Attempt<'a> {
         execution.timings.measure_seconds = Some(seconds_since(started));
         Ok(if failed(execution) { Outcome::Fail } else { Outcome::Pass })
     }
-}
-
-/// The programs and scripts that the plan's commands start by absolute path.
-fn programs_by_path(spec: &RunSpec) -> Vec<PathBuf> {
-    let workspace = &spec.workspace;
-    let hooks =
-        [&workspace.setup, &workspace.before_run, &workspace.after_run, &spec.arm.install.apply];
-    let runners =
-        spec.task.measurements.iter().filter_map(|measurement| match &measurement.check {
-            Check::CorrectnessTest { runner, .. } => Some(runner),
-            _ => None,
-        });
-    let commands = hooks
-        .into_iter()
-        .flatten()
-        .chain(spec.arm.agent.harness().map(|harness| &harness.command))
-        .chain(runners);
-    commands
-        .flat_map(|command| shell::started_by(command))
-        .filter(|word| word.starts_with('/'))
-        .map(PathBuf::from)
-        .collect()
 }

@@ -4,12 +4,15 @@ mod agent;
 mod baseline;
 mod checkpoint;
 mod environment;
+mod finished;
 mod life;
 mod log;
+mod programs;
 mod seed;
 mod shell;
 
 pub use checkpoint::Checkpoint;
-pub use life::{Finished, Host, Observer, execute, grade_survivor};
+pub use finished::Finished;
+pub use life::{Host, Observer, execute, grade_survivor};
 pub use log::{Log, Tail};
 pub use shell::{Ran, Shell, Step};
