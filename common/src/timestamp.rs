@@ -2,7 +2,19 @@
 
 use std::time::SystemTime;
 
-pub use humantime_serde::deserialize;
+use serde::{Deserialize, de::Error};
+
+/// Takes any offset from UTC. humantime would drop one that follows a fraction of a second.
+pub fn deserialize<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<SystemTime, D::Error> {
+    let time = SystemTime::from(jiff::Timestamp::deserialize(deserializer)?);
+    if time < SystemTime::UNIX_EPOCH {
+        Err(D::Error::custom("a time before 1970 cannot be right"))
+    } else {
+        Ok(time)
+    }
+}
 
 pub fn serialize<S: serde::Serializer>(
     time: &SystemTime,

@@ -52,6 +52,18 @@ fn results_without_the_newer_fields_import_in_any_layout() {
 }
 
 #[test]
+fn a_time_keeps_its_offset_and_needs_one() {
+    let project = Project::new(&[]);
+    let import = |time: &str| {
+        project.write("r.json", bare_result("m", "PASS").to_string().replace("10:23:00Z", time));
+        project.thunderjar("import r.json")
+    };
+    import("15:53:00.5+05:30").ok();
+    assert_eq!(project.results()[0]["runAt"], "2026-06-19T10:23:00.500Z");
+    import("10:23:00").exits(2).says("runAt").says("offset");
+}
+
+#[test]
 fn a_store_of_a_newer_format_is_refused_untouched() {
     let project = Project::new(&[]);
     project.write(".git/thunderjar/format", "2\n");
