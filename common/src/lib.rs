@@ -16,6 +16,7 @@ pub mod result;
 pub mod shell;
 pub mod status;
 pub mod test_files;
+pub mod test_names;
 mod timestamp;
 mod transfer;
 pub mod words;

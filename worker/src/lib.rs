@@ -15,6 +15,6 @@ mod workspace;
 
 pub use files::remove_path;
 pub use fleet::{Options, Role, Worker};
-pub use measure::{JUNIT, less, with_proof};
+pub use measure::{JUNIT, with_proof};
 pub use sandbox::{Allowance, Policy, Sandbox, SandboxChoice, supervise_if_asked};
 pub use workspace::{DataDir, git_command, refuse_unsupported};

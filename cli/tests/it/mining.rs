@@ -11,6 +11,8 @@ const RUNNER: &str = r#"for test in tests/*.sh; do
   case $? in 0) failure=;; 77) failure='<skipped/>';; *) failure='<failure/>' status=1;; esac
   cases="$cases<testcase name=\"$test\">$failure</testcase>"
 done
+# A test that is named after the code, which another solution changes.
+cases="$cases<testcase classname=\"size\" name=\"is $(cksum < lib.sh)\"/>"
 echo "<testsuite>$cases</testsuite>" > "$1"; exit ${status:-0}"#;
 
 /// Adds a line of code, and a test unless that is empty.
@@ -67,7 +69,7 @@ fn past_fixes_become_tasks_that_a_replay_passes_and_nothing_else_does() {
         "idle": "true",
         "careless": format!("{replay}; echo 'old() {{ false; }}' >> lib.sh"),
         "skipping": "for name in double_it halve first second; do echo \"$name() { kill -USR1 \\$\\$; }; trap 'exit 77' USR1\"; done >> lib.sh",
-        "with-own-test": format!("{replay}; echo false > tests/scratch.sh"),
+        "with-own-test": format!("{replay}; echo false > tests/scratch.sh; echo : >> lib.sh"),
     });
     let commands = json!({ "testSuite": "sh run.sh {junit}", "harnesses": harnesses });
     project.configure(replay, json!([]), json!({ "tasks": null, "commands": commands }));

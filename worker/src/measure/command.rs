@@ -14,13 +14,14 @@ use thunderjar_common::{
     paths::RepoPath,
     result::{ErrorKind, RunError, TestReport},
     shell::{quote, substitute},
+    test_names::{less, missing},
     words::{count, some_of},
 };
 
 use super::{
     Grader,
     grader::Finding,
-    reports::{OutputReader, Tests, less},
+    reports::{OutputReader, Tests},
     runners::{JUNIT, with_proof},
 };
 use crate::{
@@ -120,8 +121,9 @@ impl Grader<'_> {
         let list =
             suite.must_pass.as_ref().map(|list| std::fs::read_to_string(self.assets.path(list)));
         let list = list.transpose()?.unwrap_or_default();
-        let missing =
-            less(list.lines().map(str::trim).filter(|name| !name.is_empty()), &tests.passed_names);
+        let required = list.lines().map(str::trim).filter(|name| !name.is_empty());
+        let required: Vec<_> = required.map(str::to_owned).collect();
+        let missing = missing(&required, &tests.passed_names);
         // A known failure explains an exit code, but not a timeout or a signal.
         let ended_well =
             matches!(ran.ending, Ending::Exited(code) if code == 0 || tests.failed > 0);

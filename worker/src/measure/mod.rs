@@ -12,5 +12,5 @@ mod runners;
 pub use final_files::FinalFiles;
 pub use grader::Grader;
 pub use put_back::{ASIDE, lay_assets};
-pub use reports::less;
+
 pub use runners::{JUNIT, with_proof};

@@ -1,7 +1,5 @@
 //! Reads which tests passed and failed, from a JUnit file or from a runner's output.
 
-use std::collections::HashMap;
-
 use thunderjar_common::{limits::NAME_BYTES, measurement::ReportKind, words::clip};
 
 use crate::{
@@ -26,16 +24,6 @@ fn keep(names: &mut Vec<String>, name: &str) {
     if names.len() < NAMES_KEPT {
         names.push(clip(&name.replace(char::is_control, " "), NAME_BYTES).trim().to_owned());
     }
-}
-
-/// What is left of `names` once each of `others` has taken one. Two tests may share a name.
-pub fn less<'a>(names: impl IntoIterator<Item = &'a str>, others: &[String]) -> Vec<&'a str> {
-    let mut left = HashMap::<&str, usize>::new();
-    others.iter().for_each(|name| *left.entry(name).or_default() += 1);
-    let is_left = |name: &&str| {
-        left.get_mut(*name).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
-    };
-    names.into_iter().filter(is_left).collect()
 }
 
 impl Tests {

@@ -256,7 +256,7 @@ impl<'a> Mining<'a, '_> {
             let own: Vec<_> = runs.iter().filter(|run| run.task_id == folder.id).collect();
             let reports: Vec<_> =
                 own.iter().filter_map(|run| run.measurements.last()?.tests.as_ref()).collect();
-            let is_excused = matches!(reports[..], [first, second] if folder.learn(first, second))
+            let is_excused = matches!(reports[..], [first, second] if folder.learn(&self.venue.checkout.repo, first, second)?)
                 && !folder.known_failures.is_empty();
             if is_excused || own.iter().all(|run| run.outcome == Outcome::Pass) {
                 self.failures_in_a_row = 0;

@@ -1,13 +1,14 @@
 //! The files of a mined task.
 
-use std::{collections::HashSet, fs, path::Path};
+use std::{fs, path::Path};
 
 use anyhow::{Context, Result};
+use git2::Repository;
 use serde_json::json;
-use thunderjar_common::{ids::TaskId, result::TestReport, words::some_of};
-use thunderjar_worker::{JUNIT, less, with_proof};
+use thunderjar_common::{ids::TaskId, result::TestReport, test_names::less, words::some_of};
+use thunderjar_worker::{JUNIT, with_proof};
 
-use super::screening::Candidate;
+use super::{must_pass::must_pass, screening::Candidate};
 use crate::config::{CHECK_FILE, MUST_PASS_FILE, SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE};
 
 const WORDS_IN_ID: usize = 5;
@@ -41,21 +42,21 @@ impl<'a> Folder<'a> {
     }
 
     /// Takes note of how the tests went with the solution in place. A test that fails even so is no
-    /// part of the task, and neither is one whose name changes from run to run. Returns false if
-    /// too many failed for that.
-    pub fn learn(&mut self, first: &TestReport, second: &TestReport) -> bool {
-        self.must_pass = first.passed_names.clone();
-        let unsteady = less(first.passed_names.iter().map(String::as_str), &second.passed_names);
-        let unsteady: HashSet<_> = unsteady.into_iter().collect();
-        self.must_pass.retain(|name| !unsteady.contains(name.as_str()));
-        self.must_pass.sort();
-
+    /// part of the task. Returns false if too many failed for that.
+    pub fn learn(
+        &mut self,
+        repo: &Repository,
+        first: &TestReport,
+        second: &TestReport,
+    ) -> Result<bool> {
+        self.must_pass =
+            must_pass(repo, &self.candidate.solution, [&first.passed_names, &second.passed_names])?;
         let also_failed = less(second.failed_names.iter().map(String::as_str), &first.failed_names);
         self.known_failures = first.failed_names.clone();
         self.known_failures.extend(also_failed.into_iter().map(str::to_owned));
-        [first, second]
+        Ok([first, second]
             .iter()
-            .all(|tests| tests.passed > tests.failed && tests.failed == tests.failed_names.len())
+            .all(|tests| tests.passed > tests.failed && tests.failed == tests.failed_names.len()))
     }
 
     /// Writes it below `root`, in place of any earlier version.

@@ -3,6 +3,7 @@
 mod command;
 mod folder;
 mod history;
+mod must_pass;
 mod screening;
 mod text;
 mod trial;

@@ -68,7 +68,7 @@ fn without_pointers(text: &str) -> String {
             r"(?im)^(?:Merge (?:pull request|(?:remote-tracking )?branch|commit)|This reverts commit|\(cherry picked from|See merge request).*$",
             r"|^[a-z-]+-(?:by|id|on): .*$|^-{3,}$",
             r"| *\(?(?:\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|see|refs?):? +)?",
-            r"(?:\B#\d+\b|https?://\S+/(?:commit|pull|merge_requests|issues|compare)/[^\s)]+|\b[0-9a-f]{40}\b)\)?",
+            r"(?:\B#\d+\b|\b(?:issue|pr|gh-) ?\d+\b|https?://\S+/(?:commit|pull|merge_requests|issues|compare)/[^\s)]+|\b[0-9a-f]{40}\b)\)?",
         ))
     });
     POINTER.replace_all(text, "").into_owned()
@@ -83,7 +83,7 @@ fn without_fix(text: &str, fix: &[&str]) -> String {
     let text = CODE.replace_all(text, |code: &Captures| {
         let gives_away = match code.get(3).map(|span| span.as_str()) {
             Some(span) => {
-                span.contains(' ')
+                (span.contains(' ') || !span.starts_with(char::is_alphabetic))
                     && is_expression(span)
                     && fix.iter().any(|line| line.contains(span))
             }
