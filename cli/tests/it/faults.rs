@@ -188,7 +188,13 @@ fn storm(harm_workers: bool) -> (usize, usize) {
             }
             _ => {
                 workers[index].as_ref().unwrap().signal(Signal::STOP);
-                let is_listed = || fleet.ctl("workers").ok().stdout.contains(&format!("w{index} "));
+                let is_listed = || {
+                    fleet
+                        .ctl("workers --format json")
+                        .list()
+                        .iter()
+                        .any(|worker| worker["name"] == format!("w{index}"))
+                };
                 eventually("the stopped worker to be written off", || (!is_listed()).then_some(()));
                 workers[index].as_ref().unwrap().signal(Signal::CONT);
             }
