@@ -27,6 +27,23 @@ fn no_run_sees_what_an_earlier_one_left() {
     assert_eq!(project.shared_lines("setups").len(), 1);
 }
 
+/// A tree of this size is watched, and from the third run on not walked.
+#[test]
+fn in_a_large_tree_no_edit_is_missed_and_none_lasts() {
+    let project = Project::new(&[(".gitignore", "ignored\n")]);
+    (0..600).for_each(|file| project.write(format!("src/{}/{}", file / 20, file % 20), "old\n"));
+    let agent =
+        "ln src/$THUNDERJAR_TRIAL/1 link && echo new > link && rm link; echo new > src/20/2";
+    let check = "test $(cat src/21/3 ignored/deep/file) = oldold && printf new | tee src/21/3 ignored/deep/file";
+    let setup = "mkdir -p ignored/deep; printf old > ignored/deep/file";
+    project.commit(&[("src/21/3", "old")]);
+    project.configure(agent, [command(check)], json!({ "commands": { "setup": setup } }));
+    project.thunderjar("run --trials 5").ok().says("5 passed");
+    for result in project.results() {
+        assert_eq!(result["diff"]["filesChanged"], 2, "{}", project.show(&result, "patch"));
+    }
+}
+
 #[test]
 fn each_slot_has_its_own_setup_at_its_own_path() {
     let project = Project::new(&[(".gitignore", ".venv\n")]);

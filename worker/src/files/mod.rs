@@ -3,6 +3,8 @@
 //! An agent has been in these folders, so nothing here follows a link.
 
 mod beneath;
+#[cfg_attr(not(target_os = "linux"), path = "no_inotify.rs")]
+mod inotify;
 mod overlay;
 mod packs;
 mod refresh;
@@ -10,6 +12,7 @@ mod restore;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod watches;
 
 pub use beneath::{Beneath, remove_path};
 pub use overlay::Overlay;
@@ -17,3 +20,4 @@ pub use packs::{PackId, Packs};
 pub use refresh::{refresh, wait_for_clock};
 pub use restore::{Contents, restore};
 pub use tree::{Content, Kind, Node, Time};
+pub use watches::Watches;

@@ -1,4 +1,5 @@
-//! Brings a tree in memory up to date with the disk, at the cost of one `stat` a file.
+//! Brings a tree in memory up to date with the disk, at the cost of one `stat` for each file that
+//! is not known to be quiet.
 
 use std::{
     collections::BTreeMap,
@@ -57,13 +58,15 @@ impl Walk<'_> {
         let Some(stat) = stat_at(parent, name)? else { return Ok(Found::Gone) };
         let (stamp, modified) = (Some(Stamp::of(&stat)), Time::modified(&stat));
         let unchanged = describes(node, &stat);
+        // The watch is on a file, not on a path, and this may be another.
+        node.watch = node.watch.filter(|_| unchanged);
+        if node.is_quiet() {
+            return Ok(Found::Same);
+        }
         let kind = match file_type(&stat) {
             FileType::Directory if depth < DEEPEST => {
                 let mut found = Found::Same;
-                if unchanged
-                    && is_small(node, &mut { FEW_ENTRIES })
-                    && all_unchanged(parent, name, node)
-                {
+                if unchanged && node.has_at_most(FEW_ENTRIES) && all_unchanged(parent, name, node) {
                     return Ok(found);
                 }
                 self.path.extend((depth > 0).then_some(name));
@@ -84,7 +87,7 @@ impl Walk<'_> {
             }
             _ => Kind::Other,
         };
-        *node = Node { kind, mode: permissions(&stat), modified, stamp };
+        *node = Node { kind, mode: permissions(&stat), modified, stamp, watch: None };
         Ok(Found::Changed)
     }
 
@@ -111,7 +114,10 @@ impl Walk<'_> {
             *entries = listed.collect::<BTreeMap<_, _>>();
         }
         let mut vanished = Vec::new();
-        for (name, child) in entries.iter_mut() {
+        let has_old_names = unchanged;
+        for (name, child) in
+            entries.iter_mut().filter(|(_, child)| !(has_old_names && child.is_quiet()))
+        {
             let found = self.node(dir.as_fd(), name, child, depth + 1)?;
             unchanged &= found == Found::Same;
             vanished.extend((found == Found::Gone).then(|| name.clone()));
@@ -129,16 +135,6 @@ impl Walk<'_> {
 
 fn describes(node: &Node, stat: &Stat) -> bool {
     node.stamp == Some(Stamp::of(stat)) && node.modified == Time::modified(stat)
-}
-
-/// Whether the folder has at most `room` entries, at any depth.
-fn is_small(node: &Node, room: &mut usize) -> bool {
-    node.entries().is_none_or(|entries| {
-        room.checked_sub(entries.len()).is_some_and(|left| {
-            *room = left;
-            entries.values().all(|child| is_small(child, room))
-        })
-    })
 }
 
 /// It only looks, so a link that a live service swaps in on the way can do no harm.

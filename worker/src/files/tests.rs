@@ -46,7 +46,7 @@ fn meddle(root: &Path, rng: &mut StdRng, with_extras: bool) -> std::io::Result<(
             .fold(root.to_owned(), |path, _| path.join(["a", "b", ".git"].choose(rng).unwrap()))
     };
     let (path, other) = (pick(), pick());
-    match rng.random_range(0..if with_extras { 11 } else { 9 }) {
+    match rng.random_range(0..if with_extras { 12 } else { 9 }) {
         0 | 1 => fs::write(path, rng.random::<[u8; 4]>()),
         2 | 3 => fs::create_dir_all(path),
         4 => {
@@ -62,6 +62,12 @@ fn meddle(root: &Path, rng: &mut StdRng, with_extras: bool) -> std::io::Result<(
         7 => fs::rename(path, other),
         8 => remove_path(&path),
         9 => fs::hard_link(path, other),
+        10 => {
+            let outside = root.with_file_name("link");
+            fs::hard_link(path, &outside)?;
+            let written = fs::write(&outside, rng.random::<[u8; 4]>());
+            fs::remove_file(outside).and(written)
+        }
         _ => Ok(rustix::fs::setxattr(
             path,
             "user.note",
@@ -71,41 +77,104 @@ fn meddle(root: &Path, rng: &mut StdRng, with_extras: bool) -> std::io::Result<(
     }
 }
 
+/// A folder that is looked after as a slot's areas are.
+struct Kept {
+    root: PathBuf,
+    live: Node,
+    watches: Option<Watches>,
+    clock: File,
+}
+
+impl Kept {
+    fn new(scratch: &Path, most_watches: usize) -> Self {
+        let root = scratch.join("root");
+        fs::create_dir(&root).unwrap();
+        let watches = Watches::open(&root, 1).map(|watches| watches.holding(most_watches));
+        Self {
+            root,
+            live: Node::default(),
+            watches,
+            clock: File::create(scratch.join("clock")).unwrap(),
+        }
+    }
+
+    fn refresh(&mut self, enter: &dyn Fn(&Path) -> bool) {
+        self.watches.iter().for_each(|watches| watches.take_events(&mut self.live));
+        refresh(&mut self.live, &self.root, enter).unwrap();
+        wait_for_clock(&self.clock).unwrap();
+    }
+
+    fn settle(&mut self) {
+        self.watches.iter().for_each(|watches| watches.settle(&mut self.live, &self.root));
+        wait_for_clock(&self.clock).unwrap();
+    }
+
+    /// As after some runs that did nothing.
+    fn rest(&mut self) {
+        for _ in 0..2 {
+            self.refresh(&|_| true);
+            self.settle();
+        }
+    }
+}
+
 #[test]
 fn a_restored_folder_equals_its_snapshot_whatever_was_done_to_it() {
-    for seed in 0..40 {
+    for seed in thunderjar_common::testing::seeds(60) {
         let scratch = tempfile::tempdir().unwrap();
-        let root = scratch.path().join("root");
-        fs::create_dir(&root).unwrap();
+        let mut kept = Kept::new(scratch.path(), [0, 5, 1000, 1000][seed as usize % 4]);
+        let root = kept.root.clone();
         let repo = git2::Repository::init_bare(scratch.path().join("repo")).unwrap();
         let packs = Packs(scratch.path().into());
-        let clock = File::create(scratch.path().join("clock")).unwrap();
-        let (mut rng, mut live) = (StdRng::seed_from_u64(seed), Node::default());
+        let mut rng = StdRng::seed_from_u64(seed);
         let mut snapshots: Vec<(Node, _)> = Vec::new();
-        for round in 0..12 {
+        for round in 0..16 {
             let keeps = round < 3;
-            (0..25).for_each(|_| drop(meddle(&root, &mut rng, !keeps)));
+            let deeds = if keeps { 25 } else { *[2, 6, 25].choose(&mut rng).unwrap() };
+            (0..deeds).for_each(|_| drop(meddle(&root, &mut rng, !keeps)));
             if rng.random() {
-                refresh(&mut live, &root, &|path| !path.ends_with("a")).unwrap();
-                wait_for_clock(&clock).unwrap();
+                kept.refresh(&|path| !path.ends_with("a"));
                 (0..5).for_each(|_| drop(meddle(&root, &mut rng, !keeps)));
             }
             let before = keeps.then(|| described(&root));
-            refresh(&mut live, &root, &|_| true).unwrap();
+            kept.refresh(&|_| true);
             if let Some(before) = before {
-                let snapshot =
-                    packs.snapshot(&mut live, &root, snapshots.last().map(|last| &last.0)).unwrap();
-                snapshots.push((snapshot, before));
-            } else {
-                let (snapshot, expected) = snapshots.choose(&mut rng).unwrap();
-                restore(&mut live, snapshot, &root, &Contents { repo: &repo, packs: &packs })
-                    .unwrap();
-                assert_eq!(described(&root), *expected, "seed {seed}, round {round}");
+                let earlier = snapshots.last().map(|last| &last.0);
+                snapshots.push((packs.snapshot(&mut kept.live, &root, earlier).unwrap(), before));
+                kept.settle();
+                continue;
             }
-            wait_for_clock(&clock).unwrap();
+            let (snapshot, expected) = snapshots.choose(&mut rng).unwrap();
+            restore(&mut kept.live, snapshot, &root, &Contents { repo: &repo, packs: &packs })
+                .unwrap();
+            kept.settle();
+            // Reading the files disturbs them all, so some rounds go on unchecked.
+            if rng.random_ratio(2, 3) {
+                assert_eq!(described(&root), *expected, "seed {seed}, round {round}");
+                kept.rest();
+            }
         }
         remove_path(&root).unwrap();
     }
+}
+
+#[test]
+fn only_touched_files_are_looked_at_until_events_are_lost() {
+    let scratch = tempfile::tempdir().unwrap();
+    let mut kept = Kept::new(scratch.path(), 1000);
+    let names = ["a/read", "a/also", "b/left"];
+    let paths = names.map(|name| kept.root.join(name));
+    let root = Beneath::open(&kept.root).unwrap();
+    names.iter().for_each(|name| root.write(name.as_ref(), b"x", 0o644).unwrap());
+    kept.rest();
+    let is_watched = kept.watches.is_some();
+    let mut quiet_after = |opens: usize| {
+        paths[..2].iter().cycle().take(opens).for_each(|path| drop(File::open(path).unwrap()));
+        kept.refresh(&|_| true);
+        names.map(|name| kept.live.get(name).unwrap().is_quiet())
+    };
+    assert_eq!(quiet_after(1), [false, is_watched, is_watched]);
+    assert_eq!(quiet_after(120_000), [false; 3]);
 }
 
 #[test]

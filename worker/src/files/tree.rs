@@ -49,6 +49,17 @@ impl Stamp {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WatchId(pub i32);
+
+/// The kernel reports what happens to this file or folder.
+#[derive(Clone, Copy, Debug)]
+pub struct Watch {
+    pub id: WatchId,
+    /// Nothing has happened to it, or to anything in it, since its stamp was checked.
+    pub is_quiet: bool,
+}
+
 /// Where a file's bytes can be had again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Content {
@@ -111,6 +122,8 @@ pub struct Node {
     pub modified: Time,
     /// While the disk shows this stamp, the rest of the node is true of it.
     pub stamp: Option<Stamp>,
+    #[serde(skip)]
+    pub watch: Option<Watch>,
 }
 
 impl Default for Node {
@@ -121,7 +134,7 @@ impl Default for Node {
 
 impl Node {
     pub fn fresh(kind: Kind, mode: u32) -> Self {
-        Self { kind, mode, modified: Time::CHECKOUT, stamp: None }
+        Self { kind, mode, modified: Time::CHECKOUT, stamp: None, watch: None }
     }
 
     pub fn entries(&self) -> Option<&BTreeMap<OsString, Node>> {
@@ -146,6 +159,22 @@ impl Node {
 
     pub fn has_edition_of(&self, other: &Self) -> bool {
         self.edition().is_some() && self.edition() == other.edition()
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.watch.is_some_and(|watch| watch.is_quiet)
+    }
+
+    /// Whether a folder has at most this many entries, at any depth.
+    pub fn has_at_most(&self, entries: usize) -> bool {
+        self.room_left(entries).is_some()
+    }
+
+    fn room_left(&self, room: usize) -> Option<usize> {
+        let Some(entries) = self.entries() else { return Some(room) };
+        entries
+            .values()
+            .try_fold(room.checked_sub(entries.len())?, |room, child| child.room_left(room))
     }
 
     pub fn is_executable(&self) -> bool {

@@ -83,8 +83,9 @@ impl DataDir {
 
     /// Takes the first `count` slots that no other process holds.
     pub fn claim_slots(&self, count: u32) -> Result<Vec<Slot>> {
-        let claims =
-            (0..).map(|number: u32| Slot::claim(self.0.join(SLOTS).join(number.to_string())));
+        let claims = (0..).map(|number: u32| {
+            Slot::claim(self.0.join(SLOTS).join(number.to_string()), count as usize)
+        });
         claims.filter_map(Result::transpose).take(count as usize).collect()
     }
 

@@ -16,7 +16,7 @@ use super::{
     ports::Ports,
     snapshots::{Snapshots, read_cached, write_cached},
 };
-use crate::files::{Contents, Node, refresh, remove_path, restore, wait_for_clock};
+use crate::files::{Contents, Node, Watches, refresh, remove_path, restore, wait_for_clock};
 
 /// The folders that a run can write to. A snapshot covers them all.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +45,8 @@ const AREAS: &str = "fs";
 const LIVE_FILE: &str = "live";
 const PORT_FILE: &str = "port";
 const CHECKPOINT_FILE: &str = "checkpoint";
+/// A tree of up to this many entries is walked faster than it is watched.
+const SMALL_TREE: usize = 500;
 
 pub struct Slot {
     folder: PathBuf,
@@ -52,6 +54,9 @@ pub struct Slot {
     ports: Ports,
     /// What the areas held when last looked at. Its stamps show what is out of date.
     live: Node,
+    watches: Option<Watches>,
+    /// How many slots its worker has.
+    one_of: usize,
     pub snapshots: Snapshots,
     /// The commit of the last run, whose files are mostly still in place.
     pub warm_for: Option<CommitId>,
@@ -74,14 +79,23 @@ fn create_areas(folder: &Path) -> io::Result<()> {
 
 impl Slot {
     /// `None` if another process holds it.
-    pub(super) fn claim(folder: PathBuf) -> Result<Option<Self>> {
+    pub(super) fn claim(folder: PathBuf, one_of: usize) -> Result<Option<Self>> {
         let Some(lock) = try_lock(&folder)? else { return Ok(None) };
         create_areas(&folder)?;
         let ports = Ports::claim(read_cached(&folder.join(PORT_FILE)))?;
         write_cached(&folder.join(PORT_FILE), &ports.first)?;
         let live = read_cached(&folder.join(LIVE_FILE)).unwrap_or_default();
         let snapshots = Snapshots::open(folder.join("snapshots"))?;
-        Ok(Some(Self { folder, lock, ports, live, snapshots, warm_for: None }))
+        Ok(Some(Self {
+            folder,
+            lock,
+            ports,
+            live,
+            watches: None,
+            one_of,
+            snapshots,
+            warm_for: None,
+        }))
     }
 
     /// A slot whose agent has finished holds paid work, so it stays until that is graded.
@@ -118,21 +132,32 @@ impl Slot {
 
     /// Looks at the worktree again, in the folders that `enter` accepts.
     pub fn refresh_work(&mut self, enter: &dyn Fn(&Path) -> bool) -> io::Result<()> {
+        self.take_events();
         let folder = self.area(Area::Work);
         let work = self.live.make(Area::Work.name()).ok_or(io::ErrorKind::NotADirectory)?;
         refresh(work, &folder, enter)?;
         wait_for_clock(&self.lock)
     }
 
+    fn take_events(&mut self) {
+        self.watches.iter().for_each(|watches| watches.take_events(&mut self.live));
+    }
+
     fn refresh_all(&mut self) -> io::Result<()> {
+        self.take_events();
         refresh(&mut self.live, &self.folder.join(AREAS), &|_| true)
     }
 
-    /// Makes every area equal to `target`.
+    /// Makes every area equal to `target`. No process of a run may be alive.
     pub fn restore(&mut self, target: &Node, repo: &Repository) -> Result<()> {
         self.refresh_all()?;
         let contents = Contents { repo, packs: &self.snapshots.packs };
-        restore(&mut self.live, target, &self.folder.join(AREAS), &contents)?;
+        let areas = self.folder.join(AREAS);
+        restore(&mut self.live, target, &areas, &contents)?;
+        if self.watches.is_none() && !self.live.has_at_most(SMALL_TREE) {
+            self.watches = Watches::open(&areas, self.one_of);
+        }
+        self.watches.iter().for_each(|watches| watches.settle(&mut self.live, &areas));
         Ok(wait_for_clock(&self.lock)?)
     }
 
@@ -156,7 +181,7 @@ impl Slot {
 
     /// Forgets and removes everything, for when any of it is in doubt.
     pub fn wipe(&mut self) -> Result<()> {
-        (self.live, self.warm_for) = (Node::default(), None);
+        (self.live, self.watches, self.warm_for) = (Node::default(), None, None);
         remove_path(&self.folder.join(AREAS))?;
         create_areas(&self.folder)?;
         self.snapshots.clear()
