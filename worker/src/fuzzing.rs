@@ -52,8 +52,7 @@ impl Source {
             .filter(|text| (1..40).contains(&text.len()) && !text.contains(['\n', '[', ']']));
         let words = literals.map(|text| text.trim_start_matches('/')).collect();
         let mut source = Self { rng: StdRng::seed_from_u64(0), words };
-        let seeds = std::env::var("THUNDERJAR_SEEDS").map_or(40, |seeds| seeds.parse().unwrap());
-        (0..seeds).for_each(|_| check(&mut source));
+        thunderjar_common::testing::seeds(40).for_each(|_| check(&mut source));
     }
 
     fn word(&mut self) -> &'static str {

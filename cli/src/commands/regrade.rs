@@ -1,6 +1,9 @@
 //! `regrade`.
 
-use std::{collections::HashMap, io::Write};
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    io::Write,
+};
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -19,7 +22,7 @@ use crate::{
     client::{Selection, parse},
     config::harness_for,
     exit::Exit,
-    plan::{Agentless, Assets, Prompts, blank_plan, freeze_task},
+    plan::{Agentless, Assets, Groundwork, Subject, freeze_task},
     view::{progress::say, report::why, text::safe},
 };
 
@@ -80,8 +83,8 @@ impl Regrade {
             "no graded result matches; `list results` shows what is stored"
         );
 
-        let (mut report, mut assets) = (Report::default(), Assets::new(&venue.checkout.root)?);
-        if let Some(plan) = self.plan(&venue, &stored, &mut assets, &mut report).await? {
+        let mut report = Report::default();
+        if let Some((plan, mut assets)) = self.plan(&venue, &stored, &mut report).await? {
             say(format!("Grading {} again.", count(plan.size(), "result")));
             let regradings = venue.grade(plan.clone(), &mut assets).await?;
             report.add(&plan, &stored, &regradings);
@@ -101,25 +104,24 @@ impl Regrade {
         &self,
         venue: &Venue<'_>,
         stored: &[RunResult],
-        assets: &mut Assets,
         report: &mut Report,
-    ) -> Result<Option<Plan>> {
+    ) -> Result<Option<(Plan, Assets)>> {
         let Venue { checkout, loaded, .. } = venue;
         let experiment = loaded.config.experiments.get(&self.experiment);
         let short_circuit =
             experiment.and_then(|experiment| experiment.short_circuit).unwrap_or(true);
-        let blank = Plan { short_circuit, ..blank_plan(checkout, loaded)? };
-        let mut plan = Agentless::new(blank.clone(), ExperimentId::regrade());
-        let (prompts, mut tasks) = (Prompts::new(loaded, assets)?, HashMap::new());
+        let Groundwork { blank, prompts, mut assets } = Groundwork::lay(checkout, loaded)?;
+        let mut plan =
+            Agentless::new(Plan { short_circuit, ..blank.clone() }, ExperimentId::regrade());
+        let (mut tasks, mut arms) = (HashMap::new(), HashMap::new());
         for result in stored {
-            let patch = venue.client.whole_artifact(result.artifacts.patch.as_ref()).await?;
+            let mut skip =
+                |reason| report.skipped.entry(reason).or_default().push(result.id.clone());
             let commit = checkout.resolve(result.variables.commit_hash.as_str());
             let has_flag = |kind| result.flags.iter().any(|flag| flag.kind == kind);
-            let changed_nothing = result.diff.is_some_and(|diff| diff.files_changed == 0);
             let obstacles = [
                 (has_flag(FlagKind::SecretMasked), "a secret was masked in the patch"),
                 (has_flag(FlagKind::PatchIncomplete), "the patch was too large to store whole"),
-                (patch.is_none() && !changed_nothing, "the patch is not in this store"),
                 (
                     !loaded.config.tasks.contains_key(&result.task_id),
                     "the task is gone from the config",
@@ -127,48 +129,62 @@ impl Regrade {
                 (commit.is_err(), "this repository lacks the commit"),
             ];
             if let Some((_, reason)) = obstacles.into_iter().find(|(applies, _)| *applies) {
-                report.skipped.entry(reason).or_default().push(result.id.clone());
+                skip(reason);
                 continue;
             }
 
-            let key = (&result.task_id, commit?);
-            if !tasks.contains_key(&key) {
-                tasks.insert(
-                    key.clone(),
-                    freeze_task(checkout, loaded, key.0, Some(&key.1), assets)?.0,
-                );
-            }
-            let ArmName { model, harness, prompt, .. } = result.into();
-            // The harness only decides what a prompt's `instructions` are called, so it may be gone.
-            let (definition, _) = harness_for(loaded, &harness, &model).unwrap_or_default();
-            let install = prompts.install(&prompt, &definition, assets)?;
-            let arm =
-                Arm { model, harness, prompt, commit: None, install, agent: AgentStep::Nothing };
+            let (task, today) = match tasks.entry((&result.task_id, commit?)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => {
+                    let (id, commit) = place.key();
+                    let (task, _) = freeze_task(checkout, loaded, id, Some(commit), &mut assets)?;
+                    let alone = Plan {
+                        tasks: vec![task.clone()],
+                        arms: vec![Subject::Base.arm()?],
+                        ..blank.clone()
+                    };
+                    place.insert((task, Fingerprint::of(&alone, 0, 0)))
+                }
+            };
             // With nothing new to learn, only work that the patch lacks could change the grade.
-            let alone =
-                Plan { tasks: vec![tasks[&key].clone()], arms: vec![arm.clone()], ..blank.clone() };
-            let today = Fingerprint::of(&alone, 0, 0);
-            if result
-                .fingerprint
-                .as_ref()
-                .is_some_and(|then| then.differences(&today).all(|part| part == "arm"))
-            {
-                report
-                    .skipped
-                    .entry("neither the task nor its grader has changed")
-                    .or_default()
-                    .push(result.id.clone());
+            let is_current =
+                |then: &Fingerprint| then.task == today.task && then.grader == today.grader;
+            if result.fingerprint.as_ref().is_some_and(is_current) {
+                skip("neither the task nor its grader has changed");
                 continue;
             }
+            let patch = venue.client.whole_artifact(result.artifacts.patch.as_ref()).await?;
+            if patch.is_none() && result.diff.is_none_or(|diff| diff.files_changed > 0) {
+                skip("the patch is not in this store");
+                continue;
+            }
+
+            let arm = match arms.entry(ArmName::from(result)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => {
+                    let ArmName { model, harness, prompt, .. } = place.key().clone();
+                    // The harness only decides what a prompt's `instructions` are called, so it may be gone.
+                    let (definition, _) = harness_for(loaded, &harness, &model).unwrap_or_default();
+                    let install = prompts.install(&prompt, &definition, &mut assets)?;
+                    place.insert(Arm {
+                        model,
+                        harness,
+                        prompt,
+                        commit: None,
+                        install,
+                        agent: AgentStep::Nothing,
+                    })
+                }
+            };
             // A TIMEOUT stays one, and half-done work might not even get through setup.
             let blob = patch
                 .filter(|_| result.outcome != Outcome::Timeout)
                 .map(|patch| assets.add_bytes(&patch))
                 .transpose()?;
             let patch = blob.map(|blob| GivenPatch { blob, needs_setup: true });
-            plan.add(&tasks[&key], &arm, Given { patch, regrades: Some(result.id.clone()) });
+            plan.add(task, arm, Given { patch, regrades: Some(result.id.clone()) });
         }
-        plan.into_plan()
+        Ok(plan.into_plan()?.map(|plan| (plan, assets)))
     }
 }
 

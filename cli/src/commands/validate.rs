@@ -17,7 +17,7 @@ use thunderjar_common::{
 use super::{Format, Venue};
 use crate::{
     exit::Exit,
-    plan::{Agentless, Assets, Solution, Subject, blank_plan, freeze_task, unstated_names},
+    plan::{Agentless, Groundwork, Solution, Subject, freeze_task, unstated_names},
     view::{progress::say, report::why, text::safe},
 };
 
@@ -101,7 +101,7 @@ struct Report {
 impl Validate {
     pub async fn run(self, mut venue: Venue<'_>) -> Result<Exit> {
         let (checkout, loaded) = (venue.checkout, &venue.loaded);
-        let (blank, mut assets) = (blank_plan(checkout, loaded)?, Assets::new(&checkout.root)?);
+        let Groundwork { blank, mut assets, .. } = Groundwork::lay(checkout, loaded)?;
         let hidden = blank.workspace.hidden.clone();
         let (mut plan, mut tasks) = (Agentless::new(blank, ExperimentId::validation()), Vec::new());
         for (id, commit) in self.bases(&venue)? {

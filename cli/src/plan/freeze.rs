@@ -1,29 +1,23 @@
 //! Builds the plans of one command.
 
-use std::collections::{BTreeSet, HashSet};
-
 use anyhow::Result;
 use console::style;
 use git2::Oid;
 use thunderjar_common::{
-    ids::{CommitId, ExperimentId},
-    paths::RepoPath,
-    plan::{AgentStep, Arm, History, Origin, Plan, Source, Workspace},
+    ids::CommitId,
+    plan::{AgentStep, Arm, History, Plan},
 };
 use thunderjar_worker::harness::Preset;
 
 use super::{
-    Assets, Choice, history::check_history, prompt_doubts::doubts_about_prompts, prompts::Prompts,
-    select::Selected, tasks::freeze_task,
+    Assets, Choice, Groundwork, history::check_history, prompt_doubts::doubts_about_prompts,
+    prompts::Prompts, select::Selected, tasks::freeze_task,
 };
 use crate::{
-    checkout::{Checkout, user_name},
-    config::{CONFIG_FILES, Loaded, SCHEMA_FILE, TASKS_FOLDER, TYPES_FILE, harness_for},
+    checkout::Checkout,
+    config::{Loaded, harness_for},
     view::{progress::say, text::safe},
 };
-
-pub const RESULTS_FOLDER: &str = "bench/results";
-const TEMPLATES_FOLDER: &str = "bench/templates";
 
 /// The plans read the repository in place. `submit` gives them another source.
 pub struct Frozen {
@@ -32,9 +26,7 @@ pub struct Frozen {
 }
 
 pub fn freeze(checkout: &Checkout, loaded: &Loaded, choice: &Choice) -> Result<Frozen> {
-    let mut assets = Assets::new(&checkout.root)?;
-    let prompts = Prompts::new(loaded, &assets)?;
-    let blank = blank_plan(checkout, loaded)?;
+    let Groundwork { blank, prompts, mut assets } = Groundwork::lay(checkout, loaded)?;
     let mut plans = Vec::new();
     for selected in choice.select(loaded)? {
         let plan = freeze_one(checkout, loaded, &selected, &prompts, blank.clone(), &mut assets)?;
@@ -103,30 +95,6 @@ fn freeze_one(
     Ok(plan)
 }
 
-/// What all plans of this checkout share. It has no tasks or arms yet.
-pub fn blank_plan(checkout: &Checkout, loaded: &Loaded) -> Result<Plan> {
-    let assets = Assets::new(&checkout.root)?;
-    Ok(Plan {
-        project: loaded.project(checkout)?,
-        experiment: ExperimentId::adhoc(),
-        submitted_by: user_name()?,
-        source: Source { origin: Origin::Local(checkout.git_dir.clone()), bundle: None },
-        workspace: workspace(loaded, Prompts::new(loaded, &assets)?.sources(&assets)?)?,
-        tasks: Vec::new(),
-        arms: Vec::new(),
-        trials: 1,
-        // 53 bits, so that any JSON reader keeps it exact.
-        seed: rand::random::<u64>() >> 11,
-        short_circuit: true,
-        requires: loaded.config.requires.clone(),
-        stored_trials: Vec::new(),
-        budget_usd: None,
-        settle_within: None,
-        given: None,
-        awaits: None,
-    })
-}
-
 /// Empty where the experiment leaves the commit to its tasks.
 fn commits(
     checkout: &Checkout,
@@ -149,43 +117,6 @@ fn commits(
         commits.push(commit);
     }
     Ok(commits)
-}
-
-fn workspace(loaded: &Loaded, prompt_sources: Vec<RepoPath>) -> Result<Workspace> {
-    let config = &loaded.config;
-    let fixed = CONFIG_FILES
-        .iter()
-        .chain(&[TASKS_FOLDER, TEMPLATES_FOLDER, RESULTS_FOLDER, TYPES_FILE, SCHEMA_FILE])
-        .map(|path| path.parse());
-    let mut hidden: BTreeSet<RepoPath> = fixed.collect::<Result<_, _>>()?;
-    hidden.extend(prompt_sources.into_iter().chain(config.hide.iter().cloned()));
-    // A config may also import the application's own files, which must stay.
-    let is_the_configs = |path: &&RepoPath| {
-        path.as_path().starts_with("bench") || path.as_str().contains("thunderjar")
-    };
-    hidden.extend(loaded.imports.iter().filter(is_the_configs).cloned());
-    for task in config.tasks.values() {
-        hidden.extend(task.prompt_file.clone());
-        hidden.extend(
-            task.measurements.iter().filter_map(|definition| definition.hidden_source()).cloned(),
-        );
-    }
-    let folders: HashSet<_> = hidden.iter().map(|path| path.as_path().to_owned()).collect();
-    hidden
-        .retain(|path| !path.as_path().ancestors().skip(1).any(|folder| folders.contains(folder)));
-    Ok(Workspace {
-        setup: config.commands.setup.clone(),
-        before_run: config.commands.before_run.clone(),
-        after_run: config.commands.after_run.clone(),
-        history: config.history,
-        hidden: hidden.into_iter().collect(),
-        cache: config.cache.clone(),
-        env: config.env.clone(),
-        pass_env: config.pass_env.clone(),
-        setup_pass_env: config.setup_pass_env.clone(),
-        sandbox: config.sandbox.clone(),
-        timeouts: config.timeouts,
-    })
 }
 
 /// Workers check every commit in full. This spares the user a batch in the usual cases.

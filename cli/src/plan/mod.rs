@@ -3,6 +3,7 @@
 mod agentless;
 mod assets;
 mod freeze;
+mod groundwork;
 mod history;
 mod prompt_doubts;
 mod prompt_effect;
@@ -15,8 +16,9 @@ mod unstated_names;
 
 pub use agentless::{Agentless, Subject};
 pub use assets::Assets;
-pub use freeze::{Frozen, RESULTS_FOLDER, blank_plan, freeze};
-pub use prompts::Prompts;
+pub use freeze::{Frozen, freeze};
+pub use groundwork::{Groundwork, RESULTS_FOLDER};
+
 pub use select::Choice;
 pub use solution::Solution;
 pub use source::remote_source;

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use git2::{Diff, DiffFormat, DiffOptions, Oid, Repository};
+use git2::{Diff, DiffFormat, Oid, Repository};
 use thunderjar_common::{ids::CommitId, paths::RepoPath, test_files::is_test_or_setting};
+use thunderjar_worker::patch_text::{append_line, patch_options};
 
 /// The files that list a project's dependencies.
 const MANIFESTS: [&str; 8] = [
@@ -43,10 +44,11 @@ impl<'a> Solution<'a> {
         let lies_ahead = repo.graph_descendant_of(solution.id(), base.id())?;
         let before = if lies_ahead { Some(base) } else { solution.parent(0).ok() };
         let before = before.map(|commit| commit.tree()).transpose()?;
-        let mut options = DiffOptions::new();
-        options.show_binary(true).old_prefix("a/")?.new_prefix("b/")?.id_abbrev(40);
-        let diff =
-            repo.diff_tree_to_tree(before.as_ref(), Some(&solution.tree()?), Some(&mut options))?;
+        let diff = repo.diff_tree_to_tree(
+            before.as_ref(),
+            Some(&solution.tree()?),
+            Some(&mut patch_options()?),
+        )?;
         Ok(Self { diff, hidden })
     }
 
@@ -79,10 +81,7 @@ impl<'a> Solution<'a> {
 
     pub fn patch(&self) -> Result<Vec<u8>> {
         let mut text = Vec::new();
-        self.each_line(|_, line| {
-            text.extend(matches!(line.origin(), '+' | '-' | ' ').then_some(line.origin() as u8));
-            text.extend(line.content());
-        })?;
+        self.each_line(|_, line| append_line(&mut text, &line))?;
         Ok(text)
     }
 

@@ -8,15 +8,11 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
-use thunderjar_common::{measurement::Check, paths::RepoPath, plan::Task};
+use thunderjar_common::{measurement::Check, paths::RepoPath, pattern::pattern, plan::Task};
 use thunderjar_worker::git_command;
 
 use super::{Assets, Solution};
 use crate::{checkout::Checkout, config::MUST_PASS_FILE};
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
 
 fn names_in<'a>(lines: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u:\b[A-Za-z_]\w{2,}\b)"));

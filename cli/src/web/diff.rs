@@ -216,8 +216,7 @@ mod tests {
     fn a_mangled_patch_never_overfills_a_page() {
         use rand::{RngExt, SeedableRng, seq::IndexedRandom};
         let mut rng = rand::rngs::StdRng::seed_from_u64(0);
-        let seeds = std::env::var("THUNDERJAR_SEEDS").map_or(500, |seeds| seeds.parse().unwrap());
-        for _ in 0..seeds {
+        for _ in thunderjar_common::testing::seeds(500) {
             let mut bytes = PATCH.repeat(3).into_bytes();
             for _ in 0..rng.random_range(1..30) {
                 let at = rng.random_range(0..bytes.len());

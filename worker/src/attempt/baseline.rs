@@ -33,14 +33,13 @@ impl Attempt<'_> {
         let reached = match self.build_or_restore() {
             Err(error) if !error.is::<RunError>() && !error.is::<Stopped>() => {
                 self.shell.log.note(&format!("starting the slot afresh: {error:#}"));
-                self.shell.idle.take();
+
                 self.slot.wipe()?;
                 self.build_or_restore()
             }
             other => other,
         };
-        // A sandbox holds on to folders that a restore may replace, and has a /dev/shm of its own.
-        self.shell.idle.take();
+
         self.slot.warm_for = reached.is_ok().then(|| self.spec.task.commit.clone());
         reached
     }
@@ -132,7 +131,6 @@ impl Attempt<'_> {
             downloads.copy_into(&home)?;
             self.run_setup(command)?;
             downloads.collect_from(&home)?;
-            self.shell.idle.take();
         }
         let entry =
             SnapshotEntry { key, commit: self.spec.task.commit.clone(), setup: Some(setup) };

@@ -6,6 +6,7 @@ use anyhow::Result;
 use regex::{Captures, Regex};
 use thunderjar_common::{
     ids::VariableName,
+    pattern::pattern,
     plan::{RunSpec, Variables},
 };
 
@@ -121,7 +122,7 @@ fn owned<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> Environment 
 fn expand(value: &str, environment: &Environment) -> String {
     static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
         let name = "THUNDERJAR_[A-Z_]+|PATH|HOME|PWD|TMPDIR";
-        Regex::new(&format!(r"\$\{{({name})\}}|\$({name})(?-u:\b)")).expect("the pattern is valid")
+        pattern(&format!(r"\$\{{({name})\}}|\$({name})(?-u:\b)"))
     });
     let value_of =
         |found: &Captures| environment.get(found.extract::<1>().1[0]).cloned().unwrap_or_default();

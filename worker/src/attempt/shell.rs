@@ -194,7 +194,10 @@ impl Shell {
 
     /// Runs a step without which the agent would have no fair chance.
     pub fn require(&self, step: &Step, kind: ErrorKind) -> Result<()> {
-        require_success(step, &self.run(step, None)?, kind)
+        let ran = self.run(step, None)?;
+        // Its sandbox holds on to folders that a restore may replace, and has a /dev/shm of its own.
+        self.idle.take();
+        require_success(step, &ran, kind)
     }
 
     /// What the step leaves running lives until the returned value is dropped.

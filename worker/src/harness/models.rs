@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use thunderjar_common::pattern::pattern;
 
 /// Each CLI takes these for a different release, which would make a comparison of harnesses a
 /// comparison of models.
@@ -61,8 +62,7 @@ impl<'a> Model<'a> {
 /// A name without its provider, date or context size, and with one way of writing versions.
 pub(super) fn plain_name(model: &str) -> String {
     static DECORATION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^.*(/|anthropic\.)|([-@](\d{8}|\d{4}-\d\d-\d\d|latest)|-v\d+:\d+|\[\w+\])+$")
-            .expect("the pattern is valid")
+        pattern(r"^.*(/|anthropic\.)|([-@](\d{8}|\d{4}-\d\d-\d\d|latest)|-v\d+:\d+|\[\w+\])+$")
     });
     DECORATION.replace_all(&model.to_lowercase(), "").replace('.', "-")
 }

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
-use thunderjar_common::{plan::ExtraPaths, shell::quote, words::clip};
+use thunderjar_common::{pattern::pattern, plan::ExtraPaths, shell::quote, words::clip};
 
 use crate::sandbox::{Ending, Job, Needs, Sandbox, StopFlag};
 
@@ -23,8 +23,7 @@ pub fn version_command(program: &Path) -> String {
 
 /// A warning may come first, so the last line that has a version counts.
 fn version_in(output: &str) -> Option<String> {
-    static VERSION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?:^| )v?(\d+\.\d+[\w.+-]*)").expect("the pattern is valid"));
+    static VERSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^| )v?(\d+\.\d+[\w.+-]*)"));
     output.lines().rev().find_map(|line| Some(VERSION.captures(line)?[1].to_owned()))
 }
 

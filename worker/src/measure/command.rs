@@ -12,6 +12,7 @@ use thunderjar_common::{
     limits::{FAILED_TESTS_NAMED, PATCH_FILE_BYTES, RESULT_BYTES},
     measurement::{ReportKind, Suite},
     paths::RepoPath,
+    pattern::pattern,
     result::{ErrorKind, RunError, TestReport},
     shell::{quote, substitute},
     test_names::{less, missing},
@@ -179,10 +180,9 @@ impl Grader<'_> {
 /// What the shell, `env` or Python said that it could not find, as its last word.
 fn missing_tool(ran: &Ran) -> Option<&str> {
     static NOT_FOUND: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
+        pattern(
             r#"(?m)([^\s:'"‘’]+)['’]?: (?:command not found|not found|No such file or directory)$"#,
         )
-        .expect("the pattern is valid")
     });
     match ran.ending {
         Ending::Exited(127) => Some(NOT_FOUND.captures_iter(&ran.tail).last()?.get(1)?.as_str()),

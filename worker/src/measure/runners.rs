@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use thunderjar_common::measurement::ReportKind;
+use thunderjar_common::{measurement::ReportKind, pattern::pattern};
 
 pub const JUNIT: &str = "{junit}";
 
@@ -30,10 +30,10 @@ const RUNNERS: &[(&str, &str, ReportKind)] = &[
 /// we do not know, there is only the exit code.
 pub fn with_proof(command: &str) -> (String, Option<ReportKind>) {
     static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-        let pattern = |(runner, ..): &(&str, &str, ReportKind)| {
-            Regex::new(&format!(r"(?:^|[ /;&(])({runner})(?: |$)"))
+        let naming = |(runner, ..): &(&str, &str, ReportKind)| {
+            pattern(&format!(r"(?:^|[ /;&(])({runner})(?: |$)"))
         };
-        RUNNERS.iter().map(pattern).collect::<Result<_, _>>().expect("the patterns are valid")
+        RUNNERS.iter().map(naming).collect()
     });
     if command.contains(JUNIT) {
         return (command.to_owned(), Some(ReportKind::Junit));

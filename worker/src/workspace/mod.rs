@@ -8,6 +8,7 @@ mod git_dir;
 mod ignore_rules;
 mod layout;
 mod patch;
+pub mod patch_text;
 mod ports;
 mod slot;
 mod snapshots;

@@ -6,9 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use git2::{
-    Delta, Diff, DiffFindOptions, DiffFormat, DiffOptions, Index, ObjectType, Oid, Repository,
-};
+use git2::{Delta, Diff, DiffFindOptions, DiffFormat, Index, ObjectType, Oid, Repository};
 use thunderjar_common::{
     limits::{PATCH_BYTES, PATCH_FILE_BYTES},
     result::DiffSize,
@@ -18,6 +16,7 @@ use super::{
     Difference,
     changes::{blob_in, git_mode, index_entry},
     checkout::path_of,
+    patch_text::{append_line, patch_options},
 };
 use crate::{files::Beneath, secrets::Secrets};
 
@@ -89,14 +88,7 @@ impl Patch {
                 before.add(&index_entry(path, mode, id))?;
             }
         }
-        let mut options = DiffOptions::new();
-        options
-            .show_binary(true)
-            .old_prefix("a/")?
-            .new_prefix("b/")?
-            .id_abbrev(40)
-            .indent_heuristic(true);
-        let mut diff = repo.diff_index_to_index(&before, &after, Some(&mut options))?;
+        let mut diff = repo.diff_index_to_index(&before, &after, Some(&mut patch_options()?))?;
         diff.find_similar(Some(DiffFindOptions::new().renames(true).rename_limit(1000)))?;
         patch.render(&diff)?;
         // File names can hold a secret too.
@@ -132,10 +124,7 @@ impl Patch {
             }
         }
         Ok(diff.print(DiffFormat::Patch, |delta, _, line| {
-            if matches!(line.origin(), '+' | '-' | ' ') {
-                self.text.push(line.origin() as u8);
-            }
-            self.text.extend(line.content());
+            append_line(&mut self.text, &line);
             self.size.deletions += u64::from(line.origin() == '-');
             if line.origin() == '+' {
                 self.size.insertions += 1;

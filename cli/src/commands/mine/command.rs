@@ -23,7 +23,7 @@ use crate::{
     commands::{Format, Venue, validate::Standing},
     config::TASKS_FOLDER,
     exit::{Exit, StoppedShort},
-    plan::{Solution, Subject, blank_plan, unstated_names},
+    plan::{Groundwork, Solution, Subject, unstated_names},
     view::{
         progress::say,
         report::why,
@@ -113,7 +113,7 @@ impl Mine {
 
         let suite = config.commands.test_suite.clone().context(
             "mined tasks are graded by the project's tests; run `thunderjar init`, or set `commands.testSuite` in the config")?;
-        let blank = blank_plan(checkout, &venue.loaded)?;
+        let blank = Groundwork::lay(checkout, &venue.loaded)?.blank;
         let mut mining = Mining {
             venue,
             blank,

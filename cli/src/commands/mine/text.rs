@@ -8,7 +8,7 @@ use std::{
 use indexmap::IndexSet;
 use regex::{Captures, Regex};
 use serde::Deserialize;
-use thunderjar_common::{limits::TASK_TEXT_BYTES, words::clip};
+use thunderjar_common::{limits::TASK_TEXT_BYTES, pattern::pattern, words::clip};
 
 use crate::checkout::Checkout;
 
@@ -16,10 +16,6 @@ use crate::checkout::Checkout;
 const SHORTEST_TELLING_LINE: usize = 10;
 const FEWEST_WORDS: usize = 3;
 const CUT: &str = "[…]";
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
 
 #[derive(Deserialize)]
 struct Issue {

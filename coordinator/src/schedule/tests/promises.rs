@@ -159,7 +159,7 @@ fn weather(seed: u64, is_harsh: bool) {
 }
 
 fn for_each_seed(is_harsh: bool) {
-    for seed in 0..std::env::var("THUNDERJAR_SEEDS").map_or(60, |seeds| seeds.parse().unwrap()) {
+    for seed in thunderjar_common::testing::seeds(60) {
         assert!(std::panic::catch_unwind(|| weather(seed, is_harsh)).is_ok(), "seed {seed}");
     }
 }

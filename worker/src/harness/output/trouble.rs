@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexBuilder};
-use thunderjar_common::{result::ErrorKind, words::clip};
+use regex::Regex;
+use thunderjar_common::{pattern::pattern, result::ErrorKind, words::clip};
 
 const MESSAGE_BYTES: usize = 1000;
 
@@ -15,13 +15,13 @@ pub struct Trouble {
     pub message: String,
 }
 
-fn pattern(text: &str) -> Regex {
-    RegexBuilder::new(text).case_insensitive(true).build().expect("the pattern is valid")
+fn in_any_case(text: &str) -> Regex {
+    pattern(&format!("(?i){text}"))
 }
 
 /// Providers send these as 400, 403 or 429, so the words outrank the status.
 static SPENT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
+    in_any_case(
         "credit balance|insufficient.(quota|credit|balance|funds)|billing_error|usage.limit\
          |hit your ([a-z0-9-]+ )?limit|out of (extra usage|credits)|quota exceeded\\. check your plan\
          |(daily|weekly|monthly) (quota|limit)|TerminalQuotaError|exhausted your",
@@ -37,15 +37,16 @@ static BY_WORDS: LazyLock<[(ErrorKind, Regex); 3]> = LazyLock::new(|| {
          |stream disconnected|error sending request|timed out|litellm.Timeout\
          |ECONN(REFUSED|RESET)|ENOTFOUND|EAI_AGAIN|ETIMEDOUT";
     [
-        (ErrorKind::Authentication, pattern(authentication)),
-        (ErrorKind::RateLimit, pattern("rate.?limit|too many requests|resource.exhausted")),
-        (ErrorKind::ProviderOutage, pattern(outage)),
+        (ErrorKind::Authentication, in_any_case(authentication)),
+        (ErrorKind::RateLimit, in_any_case("rate.?limit|too many requests|resource.exhausted")),
+        (ErrorKind::ProviderOutage, in_any_case(outage)),
     ]
 });
 
 fn status_in(message: &str) -> Option<u64> {
-    static STATUS: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?:status|code|error|http|rejected)[ :="(]{1,4}([45]\d\d)\b"#));
+    static STATUS: LazyLock<Regex> = LazyLock::new(|| {
+        in_any_case(r#"(?:status|code|error|http|rejected)[ :="(]{1,4}([45]\d\d)\b"#)
+    });
     STATUS.captures(message)?[1].parse().ok()
 }
 

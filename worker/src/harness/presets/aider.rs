@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use thunderjar_common::{plan::PresetName, result::ErrorKind, words::clip};
+use thunderjar_common::{pattern::pattern, plan::PresetName, result::ErrorKind, words::clip};
 
 use crate::{
     harness::{
@@ -91,10 +91,6 @@ struct Text {
 }
 
 const PRINTED_BYTES: usize = 64 * 1024;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
 
 /// From `Tokens: 1.2k sent, 50 cache write, 1.0k cache hit, 20 received.`
 fn tokens_in(line: &str) -> Option<Tokens> {
