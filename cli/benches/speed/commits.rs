@@ -6,27 +6,36 @@ use serde_json::{Value, json};
 
 use crate::{
     overhead::cloned,
-    support::{Project, command},
-    timing::{row, time_thunderjar},
+    support::{Project, binary, command},
+    timing::{row, time},
 };
 
 const TASKS: usize = 50;
 const COLD_TASKS: usize = 4;
 
-/// Runs one task on each of the `commits`, twice, and returns the first trial's results.
+/// Runs one task on each of the `commits`, as a user would, and returns the results that did a
+/// setup: the base check's.
 fn run(project: &Project, commits: &[&str], cache: &[&str]) -> Vec<Value> {
-    let task = |commit| json!({ "prompt": "Wait.", "commitHash": commit, "measurements": [command("true")] });
+    let task = |commit| json!({ "prompt": "Finish.", "commitHash": commit, "measurements": [command("test -e done")] });
+    // Their ids say nothing of their age.
+    let mut commits = commits.to_vec();
+    commits.sort();
     let mut tasks: serde_json::Map<_, _> =
         commits.iter().map(|commit| (commit.to_string(), task(commit))).collect();
     tasks.insert("t".into(), Value::Null);
     let commands = json!({ "setup": "cargo build && echo >> \"$SHARED/setups\"" });
     project.configure(
-        "true",
+        "touch done",
         json!([]),
         json!({ "tasks": tasks, "cache": cache, "commands": commands }),
     );
-    time_thunderjar(project, "run --trials 2");
-    project.results().into_iter().filter(|result| result["trial"] == 1).collect()
+    time(
+        project
+            .program(binary("thunderjar"))
+            .env_remove("THUNDERJAR_NO_BASE_CHECK")
+            .args(["run", "--trials=2"]),
+    );
+    project.thunderjar("list results --experiment validation --format json").list()
 }
 
 fn mean_setup(results: &[Value]) -> f64 {

@@ -1,4 +1,4 @@
-//! Thunderjar's speed, as ratios from one run: `cargo bench -p thunderjar -- [SECTION]... [--repo PATH]`.
+//! Thunderjar's speed, as ratios from one run: `cargo bench --bench speed -- [SECTION]... [--repo PATH]`.
 
 mod commits;
 mod coordinator;

@@ -12,16 +12,16 @@ use thunderjar_common::{
     words::{count, some_of},
 };
 
-use super::{Signals, watch::Watch};
+use super::{Signals, Venue, watch::Watch};
 use crate::{
-    client::{Client, Selection},
+    client::Selection,
     exit::Exit,
     plan::{Agentless, Subject},
     view::{progress::say, report::why, text::safe},
 };
 
 /// `None` if every task is known: agents have run on it, or its base has failed, as it is today.
-pub async fn plan(client: &Client, plan: &Plan) -> Result<Option<Plan>> {
+pub async fn plan(Venue { client, checkout, .. }: &Venue<'_>, plan: &Plan) -> Result<Option<Plan>> {
     let of = |id| Selection { experiment: Some(id), ..Selection::default() };
     let (of_experiment, of_validations) =
         (of(plan.experiment.clone()), of(ExperimentId::validation()));
@@ -45,7 +45,7 @@ pub async fn plan(client: &Client, plan: &Plan) -> Result<Option<Plan>> {
             }
         }
     }
-    check.into_plan()
+    check.into_plan(&checkout.repo)
 }
 
 /// Follows the check that `batch` awaits. Returns the exit status if that keeps it from starting.

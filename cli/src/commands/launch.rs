@@ -67,11 +67,8 @@ impl Launch {
             venue.is_here().then(|| ResultFiles::create(&venue.checkout.root)).transpose()?;
         let mut exit = Exit::Done;
         for mut plan in plans {
-            let check = if self.no_base_check {
-                None
-            } else {
-                base_check::plan(&venue.client, &plan).await?
-            };
+            let check =
+                if self.no_base_check { None } else { base_check::plan(&venue, &plan).await? };
             let check = check.map(|check| (BatchId::random(), check));
             plan.awaits = check.as_ref().map(|(id, _)| id.clone());
             let mut batches = Vec::from_iter([(BatchId::random(), plan)].into_iter().chain(check));

@@ -129,7 +129,7 @@ impl Validate {
             ));
         }
         let plan = plan
-            .into_plan()?
+            .into_plan(&checkout.repo)?
             .ok_or_else(|| anyhow!("there are no tasks; `thunderjar mine` finds some"))?;
         say(format!("Validating {} in {}.", count(tasks.len(), "task"), count(plan.size(), "run")));
         let results = venue.grade(plan, &mut assets).await?;

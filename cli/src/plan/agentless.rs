@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use indexmap::IndexMap;
+use git2::{Oid, Repository};
+use indexmap::{IndexMap, IndexSet};
 use thunderjar_common::{
     comparison::ArmName,
     ids::{CommitId, ExperimentId, HarnessId, ModelId, PromptId, TaskId},
@@ -71,16 +72,33 @@ impl Agentless {
         of_arm.or_insert_with(|| arm.clone());
     }
 
-    /// `None` if no run was added.
-    pub fn into_plan(self) -> Result<Option<Plan>> {
+    /// `None` if no run was added. The oldest commit comes first, so that each setup can start from
+    /// its ancestor's `cache`.
+    pub fn into_plan(self, repo: &Repository) -> Result<Option<Plan>> {
         let Some(trials) = self.runs.values().map(Vec::len).max() else { return Ok(None) };
-        let (tasks, arms) = (self.tasks.into_values().collect(), self.arms.into_values().collect());
+        let mut tasks: Vec<_> = self.tasks.into_values().enumerate().collect();
+        tasks.sort_by_cached_key(|(_, task)| place_in_history(repo, &task.commit));
+        let (added_as, tasks): (IndexSet<_>, _) = tasks.into_iter().unzip();
+        let arms = self.arms.into_values().collect();
         let plan = Plan { tasks, arms, trials: trials.try_into()?, ..self.plan };
         plan.check()?;
         let runs = self.runs.into_iter().flat_map(|((task, arm), runs)| {
+            let task = added_as.get_index_of(&task).unwrap_or(task);
             (0..).map(move |round| Run { round, task, arm }).zip(runs)
         });
         let given = runs.map(|(run, given)| (plan.run_index(run), given)).collect();
         Ok(Some(Plan { given: Some(given), ..plan }))
     }
+}
+
+/// Its time, and how many commits before it have that time too, as a rebase leaves them.
+fn place_in_history(repo: &Repository, commit: &CommitId) -> Option<(i64, usize)> {
+    const LONGEST_REBASE: usize = 200;
+    let commit = repo.find_commit(Oid::from_str(commit.as_str()).ok()?).ok()?;
+    let time = commit.time().seconds();
+    let line = std::iter::successors(Some(commit), |commit| commit.parent(0).ok());
+    Some((
+        time,
+        line.take(LONGEST_REBASE).take_while(|older| older.time().seconds() == time).count(),
+    ))
 }

@@ -80,6 +80,21 @@ fn build_output_seeds_descendants_and_never_ancestors() {
 }
 
 #[test]
+fn the_base_check_sets_up_the_oldest_commit_first() {
+    let mut project = Project::new(&[(".gitignore", "target\n")]);
+    project.set_env("THUNDERJAR_NO_BASE_CHECK", 0);
+    let commits = ["1", "2", "3", "4", "5"].map(|version| project.commit(&[("version", version)]));
+    let task = |at: usize| json!({ "prompt": "Do it.", "commitHash": commits[at], "measurements": [command("test -e done")] });
+    let tasks =
+        json!({ "t": null, "a": task(3), "b": task(0), "c": task(4), "d": task(2), "e": task(1) });
+    let setup = "mkdir -p target; cat version >> target/built; echo $(cat target/built) >> \"$SHARED/setups\"";
+    let more = json!({ "tasks": tasks, "cache": ["target"], "commands": { "setup": setup } });
+    project.configure("touch done", json!([]), more);
+    project.thunderjar("run").ok().says("5 passed");
+    assert_eq!(project.shared_lines("setups"), ["1", "12", "123", "1234", "12345"]);
+}
+
+#[test]
 fn only_setups_downloads_last() {
     let project = Project::new(&[]);
     let setup = "mkdir -p ~/.npm/_cacache; echo found: $(ls ~/.npm/_cacache) >> \"$SHARED/setups\"; touch ~/.npm/_cacache/package";

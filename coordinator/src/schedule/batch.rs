@@ -176,7 +176,12 @@ impl Batch {
 
     fn round(&mut self, round: u32) -> &Round {
         self.rounds.entry(round).or_insert_with(|| {
-            let task_at = shuffled_round(self.plan.seed, round, self.plan.tasks.len());
+            let tasks = self.plan.tasks.len();
+            // A batch without agents is no sample, and its plan has the order that is quickest.
+            let task_at = match self.plan.given {
+                Some(_) => (0..tasks).collect(),
+                None => shuffled_round(self.plan.seed, round, tasks),
+            };
             let mut place_of = vec![0; task_at.len()];
             (0..).zip(&task_at).for_each(|(place, &task)| place_of[task] = place);
             Round { task_at, place_of }

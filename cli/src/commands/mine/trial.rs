@@ -68,7 +68,7 @@ impl Drafts {
                 plan.add(task, &subject.arm()?, Given { patch, regrades: None });
             }
         }
-        match plan.into_plan()? {
+        match plan.into_plan(&venue.checkout.repo)? {
             Some(plan) => venue.grade(plan, &mut self.assets).await,
             None => Ok(Vec::new()),
         }
