@@ -1,5 +1,6 @@
 //! Thunderjar's speed, as ratios from one run: `cargo bench --bench speed -- [SECTION]... [--repo PATH]`.
 
+mod commands;
 mod commits;
 mod coordinator;
 mod overhead;
@@ -19,6 +20,8 @@ use clap::{Parser, ValueEnum};
 enum Section {
     /// A run's cost beside a `git worktree` loop and a `git reset` loop
     Overhead,
+    /// The same, with an agent that first reads every file
+    Reading,
     /// The same, on a repository of 20 files
     Small,
     /// Runs after a setup that writes 100,000 ignored files
@@ -27,6 +30,8 @@ enum Section {
     Commits,
     /// Start-up, config loading, queries, import and export
     Queries,
+    /// `mine`, `validate`, `regrade`, a grep, `show` and a run's pages, at two sizes
+    Commands,
     /// The coordinator with 500 simulated workers
     Coordinator,
     /// 1, 2, 4 and 8 worker processes, and an idle worker's memory
@@ -47,20 +52,21 @@ struct Options {
 
 fn main() {
     let options = Options::parse();
-    for section in options.sections {
+    let large =
+        || options.repo.as_deref().map_or_else(|| overhead::generated(7000), overhead::cloned);
+    for section in &options.sections {
         match section {
-            Section::Overhead => overhead::measure(
-                &options
-                    .repo
-                    .as_deref()
-                    .map_or_else(|| overhead::generated(7000), overhead::cloned),
-            ),
-            Section::Small => overhead::measure(&overhead::generated(20)),
+            Section::Overhead => overhead::measure(&large(), ""),
+            Section::Reading => {
+                overhead::measure(&large(), "grep -rqF --exclude-dir=.git 'no such words' .; ")
+            }
+            Section::Small => overhead::measure(&overhead::generated(20), ""),
             Section::Setup => setup::measure(),
             Section::Commits => {
                 commits::measure(options.repo.as_deref().expect("this needs --repo"))
             }
             Section::Queries => queries::measure(),
+            Section::Commands => commands::measure(),
             Section::Coordinator => coordinator::measure(),
             Section::Scaling => scaling::measure(),
         }

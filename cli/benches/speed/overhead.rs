@@ -60,9 +60,11 @@ pub fn worktree_loop(project: &Project, runs: usize, work: &str) -> f64 {
         / runs as f64
 }
 
-pub fn measure(project: &Project) {
+/// The agent runs `prelude` before it edits.
+pub fn measure(project: &Project, prelude: &str) {
     let files = project.git(&["ls-files"]).lines().count();
     let (agent, check) = agent_and_check(project);
+    let agent = format!("{prelude}{agent}");
     let work = format!("sh -c {}; sh -c {}", quote(&agent), quote(&check));
     println!("Overhead on {files} files, in ms of wall time a run");
     project.configure(&agent, [command(&check)], json!({ "sandbox": null }));

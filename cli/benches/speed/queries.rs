@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     support::{Project, command, eventually, grep},
-    timing::{median_of, memory, row, time, time_thunderjar},
+    timing::{Dashboard, median_of, memory, row, time_thunderjar},
 };
 
 /// Copies of one real result, spread over 50 tasks and 4 arms.
@@ -36,22 +36,6 @@ fn coordinator_of(project: &Project) -> Option<u32> {
             .is_ok_and(|line| line.contains(store.to_str().unwrap()))
     };
     std::fs::read_dir("/proc").unwrap().flatten().find(serves)?.file_name().to_str()?.parse().ok()
-}
-
-/// The time until a page's last byte, which leaves out the browser's own.
-fn time_pages(project: &Project) {
-    let view = project.start("view --port 0");
-    view.wait_to_say("Ctrl-C");
-    let printed = view.printed();
-    let (origin, token) = printed.lines().next().unwrap().split_once("/?").unwrap();
-    for page in ["/?", "/compare?experiment=e&", "/runs?experiment=e&outcome=FAIL&"] {
-        let fetch =
-            || time(project.program("curl").args(["-fsS", &format!("{origin}{page}{token}")]));
-        row(
-            &format!("the page {}", &page[..page.len() - 1]),
-            format!("{:7.1}", median_of(5, fetch)),
-        );
-    }
 }
 
 pub fn measure() {
@@ -94,12 +78,12 @@ pub fn measure() {
         println!("Over {count} results, in ms");
         row("import", format!("{:7.0}", time_thunderjar(&project, "import results.jsonl")));
         peak("in import");
-        for which in ["first", "second"] {
-            wait_for_exit();
-            row(
-                &format!("compare, with the coordinator's {which} restart"),
-                format!("{:7.1}", time_thunderjar(&project, "compare --experiment e")),
-            );
+        for query in ["compare --experiment e", "list results"] {
+            let cold = median_of(3, || {
+                wait_for_exit();
+                time_thunderjar(&project, query)
+            });
+            row(&format!("{query}, starting the coordinator"), format!("{cold:7.1}"));
         }
         let first_id = std::io::BufRead::lines(std::io::BufReader::new(
             File::open(project.root.join("results.jsonl")).unwrap(),
@@ -123,6 +107,12 @@ pub fn measure() {
             row(query, format!("{:7.1}", median_of(5, || time_thunderjar(&project, query))));
         }
         peak("in queries");
-        time_pages(&project);
+        let dashboard = Dashboard::start(&project);
+        for page in ["/?", "/compare?experiment=e&", "/runs?experiment=e&outcome=FAIL&"] {
+            row(
+                &format!("the page {}", &page[..page.len() - 1]),
+                format!("{:7.1}", dashboard.time(page)),
+            );
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Builds the plans of one command.
 
 use anyhow::Result;
-use console::style;
+
 use git2::Oid;
 use thunderjar_common::{
     ids::CommitId,
@@ -16,7 +16,7 @@ use super::{
 use crate::{
     checkout::Checkout,
     config::{Loaded, harness_for},
-    view::{progress::say, text::safe},
+    view::progress::warn,
 };
 
 /// The plans read the repository in place. `submit` gives them another source.
@@ -32,7 +32,7 @@ pub fn freeze(checkout: &Checkout, loaded: &Loaded, choice: &Choice) -> Result<F
         let plan = freeze_one(checkout, loaded, &selected, &prompts, blank.clone(), &mut assets)?;
         refuse_unsupported(checkout, &plan)?;
         for doubt in doubts_about_prompts(&checkout.repo, &plan, &assets)? {
-            say(format!("{} {}", style("warning:").yellow().bold().for_stderr(), safe(&doubt)));
+            warn(&doubt);
         }
         plans.push(plan);
     }

@@ -17,7 +17,7 @@ use thunderjar_common::{
 use thunderjar_worker::git_command;
 
 use super::Assets;
-use crate::checkout::Checkout;
+use crate::{checkout::Checkout, view::progress::warn};
 
 /// `url` is the user's choice of remote, if they made one.
 pub fn remote_source(
@@ -67,6 +67,16 @@ fn tips_on_remote(checkout: &Checkout, url: &str, name: Option<&str>) -> Result<
         .current_dir(&checkout.root)
         .stderr(Stdio::null());
     let listing = git.output().context("cannot run git; install it")?;
+    if !listing.status.success() {
+        let url = for_workers(checkout, url);
+        ensure!(
+            !url.starts_with('.') && url.contains(['/', ':']),
+            "{url} is no repository; give --repo a URL or a path that the workers can fetch"
+        );
+        warn(&format!(
+            "git cannot read {url} from here. Unless the workers can, every run will end in ERROR; check --repo and `repo` in the config"
+        ));
+    }
     let text = String::from_utf8_lossy(&listing.stdout);
     let listed: HashMap<_, _> = text
         .lines()

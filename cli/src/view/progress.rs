@@ -18,6 +18,10 @@ pub fn say(line: impl std::fmt::Display) {
     std::io::stderr().write_all(format!("{line}\n").as_bytes()).ok();
 }
 
+pub fn warn(text: &str) {
+    say(format!("{} {}", console::style("warning:").yellow().bold().for_stderr(), safe(text)));
+}
+
 pub fn tally(summary: &BatchSummary) -> String {
     let counts = summary.counts;
     let parts = [

@@ -70,6 +70,19 @@ fn workers_fetch_from_the_remote_and_get_a_bundle_of_the_rest() {
 }
 
 #[test]
+fn a_remote_that_cannot_be_read_is_named_before_any_run() {
+    let project = Project::new(&[]);
+    project.configure("true", [command("true")], json!({}));
+    let fleet = Fleet::start(&project, "");
+    fleet.ctl("submit --detach --repo ../typo").exits(2).says("../typo is no repository");
+    let elsewhere = project.outside("only-on-workers.git").display().to_string();
+    fleet
+        .ctl(&format!("submit --detach --repo {elsewhere}"))
+        .ok()
+        .says(&format!("git cannot read {elsewhere} from here"));
+}
+
+#[test]
 fn a_run_waits_for_a_fit_worker_and_status_says_why() {
     let project = Project::new(&[]);
     project.configure("true", [command("true")], json!({ "requires": ["gpu"] }));

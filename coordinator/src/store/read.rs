@@ -129,20 +129,30 @@ impl Store {
 
     /// Oldest first.
     pub fn rows(&self, selection: &Selection) -> Result<Vec<Row>> {
-        let mut rows = Vec::new();
-        for prefix in self.prefixes(selection)? {
-            for value in self.index.scan_prefix(prefix).values() {
-                let row: Row = postcard::from_bytes(&value?)?;
-                if selection.matches(&row) {
-                    rows.push(row);
+        let prefixes = self.prefixes(selection)?;
+        let scan = |ids: Range<u8>| -> Result<Vec<Row>> {
+            let mut rows = Vec::new();
+            for prefix in &prefixes {
+                let key = |first| [prefix.as_slice(), &[first]].concat();
+                for value in self.index.range(key(ids.start)..key(ids.end)).values() {
+                    let row: Row = postcard::from_bytes(&value?)?;
+                    rows.extend(selection.matches(&row).then_some(row));
                 }
             }
-        }
+            Ok(rows)
+        };
+        // Our ids are hexadecimal, so each thread gets half of them.
+        let (low, high) = std::thread::scope(|scope| {
+            let high = scope.spawn(|| scan(b'8'..u8::MAX));
+            (scan(0..b'8'), high.join().expect("a scan does not panic"))
+        });
+        let mut rows = low?;
+        rows.extend(high?);
         rows.sort_by_cached_key(|row| (row.run_at, row.position.map(|p| (p.draw, p.arm))));
         Ok(rows)
     }
 
-    /// The narrowest parts of the index that hold the selection.
+    /// The prefixes of the experiments that could hold the selection.
     fn prefixes(&self, selection: &Selection) -> Result<Vec<Vec<u8>>> {
         let records = selection.batches.iter().map(|id| self.batch(id));
         // An imported batch has no record, so it must be searched for.
@@ -157,11 +167,21 @@ impl Store {
         }
         let projects =
             selection.project.clone().map_or_else(|| self.projects(), |one| Ok(vec![one]))?;
-        let experiment = selection.experiment.as_ref().map(ExperimentId::as_str);
-        let prefix = |project: &ProjectId| {
-            Table::Results.key([project.as_str()].into_iter().chain(experiment))
-        };
-        Ok(projects.iter().map(prefix).collect())
+        let mut prefixes = Vec::new();
+        for project in &projects {
+            let experiments = selection
+                .experiment
+                .clone()
+                .map_or_else(|| self.experiments_of(project), |one| Ok(vec![one]))?;
+            prefixes.extend(
+                experiments.iter().map(|id| Table::Results.key([project.as_str(), id.as_str()])),
+            );
+        }
+        Ok(prefixes)
+    }
+
+    fn experiments_of(&self, project: &ProjectId) -> Result<Vec<ExperimentId>> {
+        self.names_under(&Table::Results.key([project.as_str()]))
     }
 
     fn projects(&self) -> Result<Vec<ProjectId>> {
@@ -171,9 +191,7 @@ impl Store {
     pub fn experiments(&self, project: Option<ProjectId>) -> Result<Vec<StoredExperiment>> {
         let mut experiments = Vec::new();
         for project in project.map_or_else(|| self.projects(), |one| Ok(vec![one]))? {
-            let ids: Vec<ExperimentId> =
-                self.names_under(&Table::Results.key([project.as_str()]))?;
-            for id in ids.into_iter().filter(|id| !id.is_reserved()) {
+            for id in self.experiments_of(&project)?.into_iter().filter(|id| !id.is_reserved()) {
                 experiments.push(StoredExperiment { project: project.clone(), id });
             }
         }
