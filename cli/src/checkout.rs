@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use etcetera::BaseStrategy;
 use git2::Repository;
-use thunderjar_common::ids::{CommitId, Digest, ProjectId, UserName};
+use thunderjar_common::{
+    durable::create_private_dir,
+    ids::{CommitId, Digest, ProjectId, UserName},
+};
 
 pub struct Checkout {
     pub repo: Repository,
@@ -34,6 +37,13 @@ impl Checkout {
     /// Where `git clean` cannot reach it.
     pub fn store_dir(&self) -> PathBuf {
         self.git_dir.join("thunderjar")
+    }
+
+    pub fn create_store_dir(&self) -> Result<PathBuf> {
+        let store = self.store_dir();
+        create_private_dir(&store)
+            .with_context(|| format!("cannot create {}; check its permissions", store.display()))?;
+        Ok(store)
     }
 
     /// Holds the worktrees of all the user's repositories.

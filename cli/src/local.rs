@@ -8,10 +8,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use thunderjar_common::{
     connect::{Access, CLIENT_ACCESS_FILE, Connection, WORKER_ACCESS_FILE},
-    durable::{create_own_dir, create_private_dir},
+    durable::create_own_dir,
     ids::Digest,
 };
 use thunderjar_coordinator::{Listen, Options, StoreBusy};
@@ -60,7 +60,7 @@ pub fn worker_connection(checkout: &Checkout) -> Result<Connection> {
 
 /// A client of the checkout's coordinator, which is kept running for as long as this process is.
 pub async fn connect(checkout: &Checkout) -> Result<Client> {
-    let store = checkout.store_dir();
+    let store = checkout.create_store_dir()?;
     let (client, mut attendance) = attend(&store).await?;
     tokio::spawn(async move {
         loop {
@@ -111,8 +111,6 @@ async fn attend(store: &Path) -> Result<(Client, Streaming<AttendResponse>)> {
 }
 
 fn spawn(store: &Path, log: &Path) -> Result<Child> {
-    create_private_dir(store)
-        .with_context(|| format!("cannot create {}; check its permissions", store.display()))?;
     let mut command = Command::new(std::env::current_exe()?);
     command.arg(SERVE_ARGUMENT).arg(store).env_clear().current_dir("/");
     Ok(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(log)?).spawn()?)

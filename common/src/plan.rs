@@ -69,6 +69,28 @@ pub struct Source {
     pub origin: Origin,
     /// A git bundle of the commits that the origin lacks.
     pub bundle: Option<BlobId>,
+    /// For each base with submodules or LFS files, a child of it that holds them as ordinary files.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub filled: BTreeMap<CommitId, CommitId>,
+}
+
+/// Where in a local origin the filled commits are: a bare repository.
+pub const FILLED_REPOSITORY: &str = "thunderjar/filled";
+
+impl Source {
+    /// The commit that has all the files of `base`.
+    pub fn files_of<'a>(&'a self, base: &'a CommitId) -> &'a CommitId {
+        self.filled.get(base).unwrap_or(base)
+    }
+
+    fn for_base(&self, base: &CommitId) -> Self {
+        let filled = self.filled.get(base).map(|filled| (base.clone(), filled.clone()));
+        Self {
+            origin: self.origin.clone(),
+            bundle: self.bundle.clone(),
+            filled: filled.into_iter().collect(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -370,7 +392,7 @@ impl Plan {
         }
         RunSpec {
             project: self.project.clone(),
-            source: self.source.clone(),
+            source: self.source.for_base(&commit),
             workspace: self.workspace.clone(),
             task: Task { commit, ..self.tasks[run.task].clone() },
             arm,

@@ -45,7 +45,7 @@ pub async fn plan(Venue { client, checkout, .. }: &Venue<'_>, plan: &Plan) -> Re
             }
         }
     }
-    check.into_plan(&checkout.repo)
+    check.into_plan(checkout)
 }
 
 /// Follows the check that `batch` awaits. Returns the exit status if that keeps it from starting.

@@ -184,7 +184,7 @@ impl Regrade {
             let patch = blob.map(|blob| GivenPatch { blob, needs_setup: true });
             plan.add(task, arm, Given { patch, regrades: Some(result.id.clone()) });
         }
-        Ok(plan.into_plan(&checkout.repo)?.map(|plan| (plan, assets)))
+        Ok(plan.into_plan(checkout)?.map(|plan| (plan, assets)))
     }
 }
 

@@ -107,7 +107,7 @@ impl Validate {
         for (id, commit) in self.bases(&venue)? {
             let (task, solution) = freeze_task(checkout, loaded, &id, Some(&commit), &mut assets)?;
             let solution = solution
-                .map(|solution| Solution::between(&checkout.repo, &commit, &solution, &hidden))
+                .map(|solution| Solution::between(checkout, &commit, &solution, &hidden))
                 .transpose()?;
             let mut subjects = vec![(Subject::Base, None)];
             if let Some(solution) = &solution {
@@ -129,7 +129,7 @@ impl Validate {
             ));
         }
         let plan = plan
-            .into_plan(&checkout.repo)?
+            .into_plan(checkout)?
             .ok_or_else(|| anyhow!("there are no tasks; `thunderjar mine` finds some"))?;
         say(format!("Validating {} in {}.", count(tasks.len(), "task"), count(plan.size(), "run")));
         let results = venue.grade(plan, &mut assets).await?;

@@ -33,7 +33,7 @@ pub struct Config {
     /// Files, folders or globs in your checkout that a prompt's `apply` needs, beyond those that it
     /// names under `prompts/`.
     pub assets: Vec<String>,
-    /// Files and folders to leave out of every worktree, such as a submodule or design notes.
+    /// Files and folders to leave out of every worktree, such as design notes or a large submodule.
     pub hide: Vec<RepoPath>,
     /// `full` gives agents the base's real ancestors and tags. Default: `none`, a single commit.
     pub history: History,

@@ -11,6 +11,9 @@ use thunderjar_common::{
     plan::{AgentStep, Arm, Given, Install, Plan, Run, Task},
 };
 
+use super::filled::fill_bases;
+use crate::checkout::Checkout;
+
 /// What a validation run grades. Its result has this where others have their harness.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Subject {
@@ -74,14 +77,15 @@ impl Agentless {
 
     /// `None` if no run was added. The oldest commit comes first, so that each setup can start from
     /// its ancestor's `cache`.
-    pub fn into_plan(self, repo: &Repository) -> Result<Option<Plan>> {
+    pub fn into_plan(self, checkout: &Checkout) -> Result<Option<Plan>> {
         let Some(trials) = self.runs.values().map(Vec::len).max() else { return Ok(None) };
         let mut tasks: Vec<_> = self.tasks.into_values().enumerate().collect();
-        tasks.sort_by_cached_key(|(_, task)| place_in_history(repo, &task.commit));
+        tasks.sort_by_cached_key(|(_, task)| place_in_history(&checkout.repo, &task.commit));
         let (added_as, tasks): (IndexSet<_>, _) = tasks.into_iter().unzip();
         let arms = self.arms.into_values().collect();
-        let plan = Plan { tasks, arms, trials: trials.try_into()?, ..self.plan };
+        let mut plan = Plan { tasks, arms, trials: trials.try_into()?, ..self.plan };
         plan.check()?;
+        fill_bases(checkout, &mut plan)?;
         let runs = self.runs.into_iter().flat_map(|((task, arm), runs)| {
             let task = added_as.get_index_of(&task).unwrap_or(task);
             (0..).map(move |round| Run { round, task, arm }).zip(runs)

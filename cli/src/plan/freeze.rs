@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 
-use git2::Oid;
 use thunderjar_common::{
     ids::CommitId,
     plan::{AgentStep, Arm, History, Plan},
@@ -10,8 +9,8 @@ use thunderjar_common::{
 use thunderjar_worker::harness::Preset;
 
 use super::{
-    Assets, Choice, Groundwork, history::check_history, prompt_doubts::doubts_about_prompts,
-    prompts::Prompts, select::Selected, tasks::freeze_task,
+    Assets, Choice, Groundwork, filled::fill_bases, history::check_history,
+    prompt_doubts::doubts_about_prompts, prompts::Prompts, select::Selected, tasks::freeze_task,
 };
 use crate::{
     checkout::Checkout,
@@ -29,8 +28,9 @@ pub fn freeze(checkout: &Checkout, loaded: &Loaded, choice: &Choice) -> Result<F
     let Groundwork { blank, prompts, mut assets } = Groundwork::lay(checkout, loaded)?;
     let mut plans = Vec::new();
     for selected in choice.select(loaded)? {
-        let plan = freeze_one(checkout, loaded, &selected, &prompts, blank.clone(), &mut assets)?;
-        refuse_unsupported(checkout, &plan)?;
+        let mut plan =
+            freeze_one(checkout, loaded, &selected, &prompts, blank.clone(), &mut assets)?;
+        fill_bases(checkout, &mut plan)?;
         for doubt in doubts_about_prompts(&checkout.repo, &plan, &assets)? {
             warn(&doubt);
         }
@@ -117,25 +117,4 @@ fn commits(
         commits.push(commit);
     }
     Ok(commits)
-}
-
-/// Workers check every commit in full. This spares the user a batch in the usual cases.
-fn refuse_unsupported(checkout: &Checkout, plan: &Plan) -> Result<()> {
-    let repo = &checkout.repo;
-    for commit in plan.commits() {
-        let id = Oid::from_str(commit.as_str())?;
-        let tree = repo.find_commit(id)?.tree()?;
-        let attributes =
-            tree.get_name(".gitattributes").and_then(|entry| repo.find_blob(entry.id()).ok());
-        let has_filter = attributes
-            .is_some_and(|blob| String::from_utf8_lossy(blob.content()).contains("filter="));
-        if has_filter || tree.get_name(".gitmodules").is_some() {
-            thunderjar_worker::refuse_unsupported(
-                &git2::Repository::open_bare(&checkout.git_dir)?,
-                id,
-                &plan.workspace.hidden,
-            )?;
-        }
-    }
-    Ok(())
 }

@@ -33,7 +33,11 @@ impl<'a> Groundwork<'a> {
             project: loaded.project(checkout)?,
             experiment: ExperimentId::adhoc(),
             submitted_by: user_name()?,
-            source: Source { origin: Origin::Local(checkout.git_dir.clone()), bundle: None },
+            source: Source {
+                origin: Origin::Local(checkout.git_dir.clone()),
+                bundle: None,
+                filled: Default::default(),
+            },
             workspace: workspace(loaded, prompts.sources(&assets)?)?,
             tasks: Vec::new(),
             arms: Vec::new(),

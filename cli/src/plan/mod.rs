@@ -2,6 +2,7 @@
 
 mod agentless;
 mod assets;
+mod filled;
 mod freeze;
 mod groundwork;
 mod history;

@@ -3,9 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use git2::{Diff, DiffFormat, Oid, Repository};
+use git2::{Diff, DiffFormat, Oid};
 use thunderjar_common::{ids::CommitId, paths::RepoPath, test_files::is_test_or_setting};
 use thunderjar_worker::patch_text::{append_line, patch_options};
+
+use super::filled::fill;
+use crate::checkout::Checkout;
 
 /// The files that list a project's dependencies.
 const MANIFESTS: [&str; 8] = [
@@ -33,22 +36,23 @@ pub struct AddedLine {
 impl<'a> Solution<'a> {
     /// What it does to the `hidden` files is no part of it, since no worktree has them.
     pub fn between(
-        repo: &'a Repository,
+        checkout: &'a Checkout,
         base: &CommitId,
         solution: &CommitId,
         hidden: &'a [RepoPath],
     ) -> Result<Self> {
+        let repo = &checkout.repo;
         let [base, solution] = [base, solution].map(|id| Oid::from_str(id.as_str()));
         let (base, solution) = (repo.find_commit(base?)?, repo.find_commit(solution?)?);
         // A solution that was reverted lies in the past, and only its own changes are the task's.
         let lies_ahead = repo.graph_descendant_of(solution.id(), base.id())?;
         let before = if lies_ahead { Some(base) } else { solution.parent(0).ok() };
-        let before = before.map(|commit| commit.tree()).transpose()?;
-        let diff = repo.diff_tree_to_tree(
-            before.as_ref(),
-            Some(&solution.tree()?),
-            Some(&mut patch_options()?),
-        )?;
+        let tree_of = |commit: git2::Commit| {
+            anyhow::Ok(repo.find_commit(fill(checkout, commit.id(), hidden)?)?.tree()?)
+        };
+        let (before, after) = (before.map(tree_of).transpose()?, tree_of(solution)?);
+        let diff =
+            repo.diff_tree_to_tree(before.as_ref(), Some(&after), Some(&mut patch_options()?))?;
         Ok(Self { diff, hidden })
     }
 

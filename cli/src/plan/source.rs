@@ -10,11 +10,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use git2::{Oid, Repository};
 use thunderjar_common::{
-    durable::if_found,
     ids::BlobId,
     plan::{Origin, Plan, Source},
 };
-use thunderjar_worker::git_command;
+use thunderjar_worker::{borrow_objects, git_command};
 
 use super::Assets;
 use crate::{checkout::Checkout, view::progress::warn};
@@ -44,7 +43,7 @@ pub fn remote_source(
     let wanted = plan
         .commits()
         .into_iter()
-        .map(|commit| Oid::from_str(commit.as_str()))
+        .map(|commit| Oid::from_str(plan.source.files_of(commit).as_str()))
         .collect::<Result<BTreeSet<_>, _>>()?;
     wanted.iter().try_for_each(|&commit| walk.push(commit))?;
     on_remote.iter().try_for_each(|&tip| walk.hide(tip))?;
@@ -55,6 +54,7 @@ pub fn remote_source(
     Ok(Source {
         origin: url.map_or(Origin::Bundle, |url| Origin::Remote(for_workers(checkout, url))),
         bundle,
+        filled: plan.source.filled.clone(),
     })
 }
 
@@ -132,11 +132,7 @@ fn bundle(
 ) -> Result<BlobId> {
     let scratch = tempfile::tempdir()?;
     Repository::init_bare(scratch.path())?;
-    fs::write(
-        scratch.path().join("objects/info/alternates"),
-        checkout.git_dir.join("objects").as_os_str().as_encoded_bytes(),
-    )?;
-    if_found(fs::copy(checkout.git_dir.join("shallow"), scratch.path().join("shallow")))?;
+    borrow_objects(scratch.path(), &checkout.git_dir)?;
     let mut revisions = tempfile::tempfile()?;
     for commit in commits {
         fs::write(scratch.path().join(format!("refs/heads/c{commit}")), format!("{commit}\n"))?;

@@ -1,7 +1,7 @@
 //! Freezes a task.
 
 use anyhow::{Result, ensure};
-use git2::{Delta, FileMode, Repository};
+use git2::{Delta, FileMode};
 use thunderjar_common::{
     ids::{CommitId, TaskId},
     limits::TASK_TEXT_BYTES,
@@ -67,19 +67,20 @@ pub fn freeze_task(
     let has_hidden_check =
         task.measurements.iter().any(|measurement| !measurement.check.hidden_files().is_empty());
     if let Some(solution) = solution.as_ref().filter(|_| has_hidden_check) {
-        take_solutions_tests(&checkout.repo, solution, &mut task, assets)?;
+        take_solutions_tests(checkout, &loaded.config.hide, solution, &mut task, assets)?;
     }
     Ok((task, solution))
 }
 
 /// A fix may rightly change old tests, so the hidden checks get its version of them.
 fn take_solutions_tests(
-    repo: &Repository,
+    checkout: &Checkout,
+    hidden: &[RepoPath],
     solution: &CommitId,
     task: &mut Task,
     assets: &mut Assets,
 ) -> Result<()> {
-    let Solution { diff, .. } = Solution::between(repo, &task.commit, solution, &[])?;
+    let Solution { diff, .. } = Solution::between(checkout, &task.commit, solution, hidden)?;
     let protected = PathGlob::set(&task.protect)?;
     for delta in diff.deltas() {
         let file = delta.new_file();
@@ -93,7 +94,7 @@ fn take_solutions_tests(
             _ if !is_graders || path.as_path().starts_with(crate::config::TASKS_FOLDER) => {}
             (Delta::Deleted, _) => task.solution_deletes.push(path),
             (_, mode @ (FileMode::Blob | FileMode::BlobExecutable)) => {
-                let blob = assets.add_bytes(repo.find_blob(file.id())?.content())?;
+                let blob = assets.add_bytes(checkout.repo.find_blob(file.id())?.content())?;
                 task.solution_tests.push(Asset {
                     path,
                     blob,

@@ -21,6 +21,7 @@ mod regrading;
 mod samples;
 mod sealed;
 mod snapshots;
+mod submodules;
 mod support;
 mod transfer;
 mod validation;

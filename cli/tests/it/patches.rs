@@ -106,27 +106,3 @@ fn a_file_past_the_limit_is_graded_but_not_stored() {
     assert_eq!(result["flags"][0]["kind"], "patch-incomplete");
     assert_eq!(changed_files(&project.show(&result, "patch")), ["small"]);
 }
-
-#[test]
-fn submodules_and_lfs_are_refused_before_any_agent_starts() {
-    let library = Project::new(&[]);
-    let project = Project::new(&[]);
-    project.git(&["submodule", "add", "-q", library.root.to_str().unwrap(), "vendor/lib"]);
-    project.commit(&[]);
-    let agent = "echo started >> \"$SHARED/launches\"";
-    project.configure(agent, [command("true")], json!({}));
-    project.thunderjar("run").exits(2).says("vendor/lib is a submodule").says("`hide`");
-
-    project.commit(&[
-        ("art/.gitattributes", "*.psd filter=lfs\n"),
-        ("art/logo.psd", "version pointer\n"),
-    ]);
-    project.configure(agent, [command("true")], json!({ "hide": ["vendor", ".gitmodules"] }));
-    project.thunderjar("run").exits(2).says("art/logo.psd is stored with Git LFS");
-    assert!(project.shared_lines("launches").is_empty());
-
-    project.assert_outcome(
-        &project.grade(agent, [command("true")], json!({ "hide": ["vendor", "art"] })),
-        "PASS",
-    );
-}

@@ -111,8 +111,9 @@ impl Attempt<'_> {
     fn set_up(&mut self, key: Digest, setup: Digest) -> Result<Arc<Snapshot>> {
         let (workspace, commit) =
             (&self.spec.workspace, Oid::from_str(self.spec.task.commit.as_str())?);
+        let filled = Oid::from_str(self.spec.source.files_of(&self.spec.task.commit).as_str())?;
         let Checkout { tree, mut files } =
-            Checkout::of(&self.clone.repo, commit, &workspace.hidden)?;
+            Checkout::of(&self.clone.repo, filled, &workspace.hidden)?;
         let tracked = files.clone();
         if !workspace.cache.is_empty()
             && let Some(ancestor) =

@@ -150,7 +150,7 @@ impl<'a> Attempt<'a> {
         let clone = Clone::with_commit(
             &host.data.clone_for(spec),
             &spec.source,
-            &spec.task.commit,
+            spec.source.files_of(&spec.task.commit),
             &host.assets,
             &stop,
         )

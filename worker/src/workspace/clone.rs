@@ -13,9 +13,9 @@ use anyhow::{Context, Result, bail, ensure};
 use git2::{Oid, Repository, RepositoryOpenFlags};
 use thunderjar_common::{
     blobs::BlobDir,
-    durable::if_found,
+    durable::{self, if_found},
     ids::CommitId,
-    plan::{Origin, Source},
+    plan::{FILLED_REPOSITORY, Origin, Source},
     words::clip,
 };
 
@@ -41,6 +41,18 @@ pub fn git_command(git_dir: &Path) -> Command {
     git.args(["-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"]);
     git.stdin(Stdio::null());
     git
+}
+
+/// Lets the repository at `git_dir` read the objects of `origin` in place.
+pub fn borrow_objects(git_dir: &Path, origin: &Path) -> std::io::Result<()> {
+    let filled = Some(origin.join(FILLED_REPOSITORY).join("objects")).filter(|path| path.exists());
+    let folders = [origin.join("objects")].into_iter().chain(filled);
+    let lines: Vec<_> =
+        folders.map(|folder| folder.into_os_string().into_encoded_bytes()).collect();
+    // Other slots may be reading the list.
+    durable::write(&git_dir.join("objects/info/alternates"), &lines.join(&b'\n'))?;
+    if_found(fs::remove_file(git_dir.join("shallow")))?;
+    if_found(fs::copy(origin.join("shallow"), git_dir.join("shallow"))).map(drop)
 }
 
 pub struct Clone {
@@ -167,14 +179,7 @@ fn fetch(
         )
     };
     match &source.origin {
-        Origin::Local(origin) => {
-            fs::write(
-                git_dir.join("objects/info/alternates"),
-                origin.join("objects").as_os_str().as_encoded_bytes(),
-            )?;
-            if_found(fs::remove_file(git_dir.join("shallow")))?;
-            if_found(fs::copy(origin.join("shallow"), git_dir.join("shallow")))?;
-        }
+        Origin::Local(origin) => borrow_objects(git_dir, origin)?,
         Origin::Remote(url) => fetch_from(
             url.as_ref(),
             &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"],

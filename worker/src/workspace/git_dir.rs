@@ -11,6 +11,7 @@ use thunderjar_common::{durable::if_found, plan::History};
 use super::{Clone, checkout::path_of};
 use crate::files::remove_path;
 
+/// LFS files are ordinary ones here, whatever filter the system has for them.
 const CONFIG: &str = "\
 [core]
 \trepositoryformatversion = 0
@@ -23,6 +24,11 @@ const CONFIG: &str = "\
 \tauto = 0
 [maintenance]
 \tauto = false
+[filter \"lfs\"]
+\tprocess =
+\tclean =
+\tsmudge =
+\trequired = false
 ";
 
 impl Clone {

@@ -214,8 +214,7 @@ impl<'a> Mining<'a, '_> {
 
     fn word(&self, candidate: &'a Candidate) -> Result<Folder<'a>> {
         let (checkout, hidden) = (self.venue.checkout, &self.blank.workspace.hidden);
-        let solution =
-            Solution::between(&checkout.repo, &candidate.base, &candidate.solution, hidden)?;
+        let solution = Solution::between(checkout, &candidate.base, &candidate.solution, hidden)?;
         let added = solution.added_lines()?;
         let fix: Vec<_> =
             added.iter().filter(|line| !line.is_test).map(|line| line.text.as_str()).collect();

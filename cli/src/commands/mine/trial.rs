@@ -25,7 +25,7 @@ impl Drafts {
     pub fn of(folders: &[Folder], venue: &Venue) -> Result<Self> {
         let scratch = tempfile::tempdir()?;
         folders.iter().try_for_each(|folder| folder.write(scratch.path()))?;
-        let loaded = Loaded::of_task_folders(scratch.path(), venue.loaded.config.timeouts)?;
+        let loaded = Loaded::of_task_folders(scratch.path(), &venue.loaded.config)?;
         let (mut tasks, mut assets) = (Vec::new(), Assets::new(scratch.path())?);
         for folder in folders {
             let (task, solution) =
@@ -54,12 +54,8 @@ impl Drafts {
     ) -> Result<Vec<RunResult>> {
         let mut plan = Agentless::new(blank.clone(), ExperimentId::validation());
         for (task, solution) in &self.tasks {
-            let solution = Solution::between(
-                &venue.checkout.repo,
-                &task.commit,
-                solution,
-                &blank.workspace.hidden,
-            )?;
+            let solution =
+                Solution::between(venue.checkout, &task.commit, solution, &blank.workspace.hidden)?;
             // No agent could know of a package that only the hidden tests need.
             let patch =
                 GivenPatch { blob: self.assets.add_bytes(&solution.patch()?)?, needs_setup: false };
@@ -68,7 +64,7 @@ impl Drafts {
                 plan.add(task, &subject.arm()?, Given { patch, regrades: None });
             }
         }
-        match plan.into_plan(&venue.checkout.repo)? {
+        match plan.into_plan(venue.checkout)? {
             Some(plan) => venue.grade(plan, &mut self.assets).await,
             None => Ok(Vec::new()),
         }

@@ -1,0 +1,166 @@
+//! Gives a commit its submodules and LFS files as ordinary ones, from what the user's clone has.
+//! So a worker needs no further remote or credential, and gets no later commit of a submodule.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use git2::{FileMode, ObjectType, Oid, Repository, Signature, Time, build::TreeUpdateBuilder};
+use thunderjar_common::{
+    ids::{CommitId, Digest},
+    paths::RepoPath,
+    plan::{FILLED_REPOSITORY, Plan},
+};
+use thunderjar_worker::{Gap, Lack, Listing};
+
+use crate::checkout::Checkout;
+
+/// Fails if a base needs something that a worktree cannot be given.
+pub fn fill_bases(checkout: &Checkout, plan: &mut Plan) -> Result<()> {
+    for base in Vec::from_iter(plan.commits().into_iter().cloned()) {
+        let filled = fill(checkout, Oid::from_str(base.as_str())?, &plan.workspace.hidden)?;
+        let filled: CommitId = filled.to_string().parse()?;
+        plan.source.filled.extend((filled != base).then_some((base, filled)));
+    }
+    Ok(())
+}
+
+/// The commit itself if it lacks nothing. The checkout's `repo` can read the answer.
+pub fn fill(checkout: &Checkout, commit: Oid, hidden: &[RepoPath]) -> Result<Oid> {
+    if !may_have_gaps(checkout, commit)? {
+        return Ok(commit);
+    }
+    let folder = checkout.git_dir.join(FILLED_REPOSITORY);
+    checkout.create_store_dir()?;
+    let store = Repository::open_bare(&folder).or_else(|_| Repository::init_bare(&folder))?;
+    read_also(&store, &checkout.git_dir)?;
+    read_also(&checkout.repo, &folder)?;
+    let memo = format!("refs/filled/{}", Digest::of(&(commit.to_string(), hidden)));
+    if let Ok(known) = store.refname_to_id(&memo) {
+        return Ok(known);
+    }
+    let filler = Filler { checkout, store: &store, hidden };
+    let tree = filler.tree(&Repository::open_bare(&checkout.git_dir)?, commit, Path::new(""))?;
+    let base = store.find_commit(commit)?;
+    let filled = if tree == base.tree_id() {
+        commit
+    } else {
+        let author = Signature::new(
+            "Thunderjar",
+            "thunderjar@localhost",
+            &Time::new(base.time().seconds(), 0),
+        )?;
+        store.commit(None, &author, &author, "Filled in\n", &store.find_tree(tree)?, &[&base])?
+    };
+    // Another command may be writing the same memo.
+    store.reference(&memo, filled, true, "").ok();
+    Ok(filled)
+}
+
+/// Spares most repositories a listing of every base. Workers check each in full.
+fn may_have_gaps(Checkout { repo, git_dir, .. }: &Checkout, commit: Oid) -> Result<bool> {
+    let tree = repo.find_commit(commit)?.tree()?;
+    let attributes =
+        tree.get_name(".gitattributes").and_then(|entry| repo.find_blob(entry.id()).ok());
+    Ok(tree.get_name(".gitmodules").is_some()
+        || attributes
+            .is_some_and(|blob| String::from_utf8_lossy(blob.content()).contains("filter="))
+        || lfs_storage(repo, git_dir).join("objects").exists())
+}
+
+fn lfs_storage(repo: &Repository, git_dir: &Path) -> PathBuf {
+    let moved = repo.config().and_then(|config| config.get_path("lfs.storage"));
+    git_dir.join(moved.unwrap_or_else(|_| "lfs".into()))
+}
+
+fn read_also(repo: &Repository, git_dir: &Path) -> Result<()> {
+    let objects = git_dir.join("objects");
+    let objects = objects.to_str().context("the repository's path is not UTF-8; move it")?;
+    Ok(repo.odb()?.add_disk_alternate(objects)?)
+}
+
+struct Filler<'a> {
+    checkout: &'a Checkout,
+    store: &'a Repository,
+    hidden: &'a [RepoPath],
+}
+
+impl Filler<'_> {
+    /// The filled tree of a commit of `repo`, which lies at `place` in the worktree.
+    fn tree(&self, repo: &Repository, commit: Oid, place: &Path) -> Result<Oid> {
+        let tree = repo.find_commit(commit)?.tree_id();
+        self.copy(repo, tree).with_context(|| format!("cannot read the submodule {}; if it is a partial clone, run `git fetch --refetch --no-filter` in it", place.display()))?;
+        // libgit2 does not put a folder in the place of a submodule in one step.
+        let (mut removals, mut additions) = (TreeUpdateBuilder::new(), TreeUpdateBuilder::new());
+        for gap in Listing::of(repo, commit, &[])?.gaps()? {
+            let (within, gap) = (gap.path.clone(), Gap { path: place.join(&gap.path), ..gap });
+            if self.hidden.iter().any(|hidden| gap.path.starts_with(hidden.as_path())) {
+                continue;
+            }
+            let (content, mode) = self.content(repo, &gap)?.ok_or_else(|| gap.refusal())?;
+            removals.remove(&within)?;
+            additions.upsert(&within, content, mode)?;
+        }
+        [removals, additions].iter_mut().try_fold(tree, |tree, update| {
+            Ok(update.create_updated(self.store, &self.store.find_tree(tree)?)?)
+        })
+    }
+
+    fn content(&self, repo: &Repository, gap: &Gap) -> Result<Option<(Oid, FileMode)>> {
+        match &gap.lack {
+            Lack::Submodule(commit) => {
+                let Some(submodule) = self.submodule_with(*commit, &gap.path) else {
+                    return Ok(None);
+                };
+                Ok(Some((self.tree(&submodule, *commit, &gap.path)?, FileMode::Tree)))
+            }
+            Lack::Lfs(pointer) => {
+                let file = pointer.path_in(&lfs_storage(repo, repo.path()));
+                let is_whole = fs::metadata(&file).is_ok_and(|file| file.len() == pointer.size);
+                let mode =
+                    if gap.is_executable { FileMode::BlobExecutable } else { FileMode::Blob };
+                is_whole.then(|| Ok((self.store.blob_path(&file)?, mode))).transpose()
+            }
+            Lack::NotFetched | Lack::Encrypted => Ok(None),
+        }
+    }
+
+    /// It may have been moved or removed since, so every submodule's git directory is tried.
+    fn submodule_with(&self, commit: Oid, path: &Path) -> Option<Repository> {
+        let Checkout { repo, root, git_dir } = self.checkout;
+        let mut pending = vec![
+            git_dir.join("modules"),
+            repo.path().join("modules"),
+            root.join(path).join(".git"),
+        ];
+        while let Some(folder) = pending.pop() {
+            match Repository::open_bare(&folder) {
+                Ok(found) if found.find_commit(commit).is_ok() => return Some(found),
+                Ok(_) => pending.push(folder.join("modules")),
+                Err(_) => pending.extend(
+                    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()),
+                ),
+            }
+        }
+        None
+    }
+
+    /// A tree is written after its entries, so one that is there is whole.
+    fn copy(&self, from: &Repository, id: Oid) -> Result<()> {
+        let (theirs, ours) = (from.odb()?, self.store.odb()?);
+        if ours.exists(id) {
+            return Ok(());
+        }
+        let object = theirs.read(id)?;
+        if object.kind() == ObjectType::Tree {
+            for entry in
+                from.find_tree(id)?.iter().filter(|entry| entry.kind() != Some(ObjectType::Commit))
+            {
+                self.copy(from, entry.id())?;
+            }
+        }
+        Ok(ours.write(object.kind(), object.data()).map(drop)?)
+    }
+}
