@@ -25,12 +25,16 @@ pub enum Lack {
 impl Gap {
     pub fn refusal(&self) -> RunError {
         let what = match &self.lack {
-            Lack::Submodule(commit) => format!(
-                "is a submodule at commit {commit:.7}, which your clone lacks (`git submodule update --init --recursive` brings it, or `git fetch` in it)"
-            ),
-            Lack::Lfs(_) => "is a Git LFS file that your clone lacks (`git lfs fetch --all` brings it)".into(),
-            Lack::NotFetched => "has no content in this clone (`git fetch --refetch --no-filter` completes a partial one)".into(),
-            Lack::Encrypted => "is encrypted with git-crypt".into(),
+            Lack::Submodule(_) => {
+                "is a submodule at a commit that your clone lacks (`git submodule update --init --recursive` brings it, or `git fetch` in it)"
+            }
+            Lack::Lfs(_) => {
+                "is a Git LFS file that your clone lacks (`git lfs fetch --all` brings it)"
+            }
+            Lack::NotFetched => {
+                "has no content in this clone (`git fetch --refetch --no-filter` completes a partial one)"
+            }
+            Lack::Encrypted => "is encrypted with git-crypt",
         };
         let message = format!(
             "{} {what}, so Thunderjar cannot check it out; if the tasks do not need it, add it or its folder to `hide` in the config",
