@@ -17,6 +17,7 @@ impl Fingerprint {
         let (task, arm) = (&plan.tasks[task_index], &plan.arms[arm_index]);
         let workspace = &plan.workspace;
         let harness = arm.agent.harness().map(|h| (h.preset, &h.command, &h.model, &h.env));
+        let own_files = arm.agent.harness().into_iter().flat_map(|harness| &harness.own_files);
         let checks: Vec<_> = task
             .measurements
             .iter()
@@ -29,7 +30,10 @@ impl Fingerprint {
                 task.timeout,
                 (&workspace.setup, &workspace.before_run, &workspace.env, workspace.history),
             )),
-            arm: Digest::of(&(&arm.model, harness, &arm.install)),
+            arm: own_files
+                .fold(Digest::of(&(&arm.model, harness, &arm.install)), |digest, file| {
+                    Digest::of(&(digest, file))
+                }),
             grader: Digest::of(&(
                 checks,
                 &task.protect,

@@ -268,6 +268,9 @@ pub struct Harness {
     pub text_on_stdin: bool,
     /// What a worker must have on its PATH to be given this arm.
     pub program: Option<String>,
+    /// The hashes of the scripts and programs that it starts from outside the repository.
+    #[serde(default)]
+    pub own_files: Vec<BlobId>,
     pub env: Variables,
     pub pass_env: Vec<VariableName>,
     pub max_concurrent: Option<u32>,

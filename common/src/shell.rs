@@ -51,23 +51,30 @@ pub fn words(command: &str) -> Vec<String> {
     shlex::split(&spaced).unwrap_or_else(|| spaced.split_whitespace().map(str::to_owned).collect())
 }
 
-/// The program that a command starts first and, if that is an interpreter, its script.
-pub fn started_by(command: &str) -> Vec<String> {
+fn is_interpreter(path: &str) -> bool {
     const INTERPRETERS: [&str; 9] =
         ["sh", "bash", "dash", "zsh", "node", "bun", "python", "python3", "ruby"];
+    path.rsplit('/').next().is_some_and(|name| INTERPRETERS.contains(&name))
+}
+
+/// What each part of a command starts, less the interpreters.
+pub fn programs_and_scripts(command: &str) -> Vec<String> {
+    let started = command.split([';', '&', '|', '\n']).flat_map(started_by);
+    started.filter(|word| !is_interpreter(word)).collect()
+}
+
+/// The program that a command starts first and, if that is an interpreter, its script.
+pub fn started_by(command: &str) -> Vec<String> {
     let is_prefix = |word: &String| {
         ["exec", "env"].contains(&word.as_str())
             || word.split('/').next().is_some_and(|start| start.contains('='))
     };
     let mut words = words(command).into_iter().skip_while(is_prefix);
     let program = words.next();
-    let is_interpreter = program
-        .as_ref()
-        .and_then(|path| path.rsplit('/').next())
-        .is_some_and(|name| INTERPRETERS.contains(&name));
+    let has_script = program.as_deref().is_some_and(is_interpreter);
     program
         .into_iter()
-        .chain(words.next().filter(|word| is_interpreter && !word.starts_with('-')))
+        .chain(words.next().filter(|word| has_script && !word.starts_with('-')))
         .collect()
 }
 

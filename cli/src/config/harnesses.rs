@@ -97,6 +97,7 @@ impl Entry<'_> {
             model: model.to_owned(),
             text_on_stdin: false,
             program: None,
+            own_files: Vec::new(),
             env: config.env.iter().map(|(name, value)| (name.clone(), fill(value))).collect(),
             pass_env: config.pass_env.clone(),
             max_concurrent: config.max_concurrent.map(u32::from),

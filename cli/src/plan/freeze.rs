@@ -9,8 +9,9 @@ use thunderjar_common::{
 use thunderjar_worker::harness::Preset;
 
 use super::{
-    Assets, Choice, Groundwork, filled::fill_bases, history::check_history,
-    prompt_doubts::doubts_about_prompts, prompts::Prompts, select::Selected, tasks::freeze_task,
+    Assets, Choice, Groundwork, filled::fill_bases, harness_files::hash_own_files,
+    history::check_history, prompt_doubts::doubts_about_prompts, prompts::Prompts,
+    select::Selected, tasks::freeze_task,
 };
 use crate::{
     checkout::Checkout,
@@ -54,6 +55,7 @@ fn freeze_one(
     let mut arms = Vec::new();
     for arm in loaded.arms_of(experiment, at)? {
         let (mut harness, _) = harness_for(loaded, &arm.harness, &arm.model)?;
+        harness.own_files = hash_own_files(&harness);
         let install = prompts.install(&arm.prompt, &harness, assets)?;
         if let Some(preset) = Preset::of(&harness).filter(|_| !install.files.is_empty()) {
             harness.command = preset.reading_instructions(&harness.command);

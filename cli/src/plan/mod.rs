@@ -5,6 +5,7 @@ mod assets;
 mod filled;
 mod freeze;
 mod groundwork;
+mod harness_files;
 mod history;
 mod prompt_doubts;
 mod prompt_effect;

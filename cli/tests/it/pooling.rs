@@ -136,3 +136,23 @@ fn result_files_have_distinct_valid_names_and_ignore_themselves() {
     }
     assert_eq!(project.git(&["status", "--porcelain"]), "");
 }
+
+#[test]
+fn editing_a_harness_script_sets_its_old_results_aside() {
+    let mut project = Project::new(&[]);
+    let script = project.outside("agent.sh");
+    for (round, command_line) in
+        [format!("sh {}", script.display()), "cd . && our-agent".into()].iter().enumerate()
+    {
+        let task = format!("t{round}");
+        let more = json!({ "tasks": { "t": null, &task: { "prompt": "Do it.", "measurements": [command("test -e done")] } } });
+        for body in ["touch done", "true", "true"] {
+            project.write(&script, body);
+            project.install("our-agent", body);
+            project.configure(command_line, json!([]), more.clone());
+            project.thunderjar("run").ok();
+        }
+        let compared = project.thunderjar(&format!("compare --task {task}")).ok();
+        compared.says("0/2").says("Left out 1 older result").says("the arm changed");
+    }
+}
