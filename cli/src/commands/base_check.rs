@@ -15,7 +15,7 @@ use thunderjar_common::{
 use super::{Signals, Venue, watch::Watch};
 use crate::{
     client::Selection,
-    exit::Exit,
+    exit::{Exit, Interrupted},
     plan::{Agentless, Subject},
     view::{progress::say, report::why, text::safe},
 };
@@ -52,7 +52,12 @@ pub async fn plan(Venue { client, checkout, .. }: &Venue<'_>, plan: &Plan) -> Re
 pub async fn follow(batch: &Watch<'_>, plan: &Plan, signals: &mut Signals) -> Result<Option<Exit>> {
     let Some(id) = &plan.awaits else { return Ok(None) };
     say("Grading the untouched base of each new task, which costs nothing.");
-    let results = Watch { batch: id.clone(), ..*batch }.collect(signals).await?;
+    let results =
+        Watch { batch: id.clone(), ..*batch }.collect(signals).await.inspect_err(|error| {
+            if error.is::<Interrupted>() {
+                say(format!("Interrupted before batch {} had started any agent.", batch.batch));
+            }
+        })?;
     for result in &results {
         let standing = match result.outcome {
             Outcome::Pass => "already passes",

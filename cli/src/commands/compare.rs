@@ -1,13 +1,14 @@
 //! `compare`, and the gates that `run` and `submit` share with it.
 
 use anyhow::Result;
-use clap::{ArgGroup, Args};
+use clap::Args;
 use thunderjar_common::{
     comparison::{ArmSummary, Comparison, Verdict},
+    ids::ExperimentId,
     words::count,
 };
 
-use super::options::{Filter, Format, parse_margin, parse_rate};
+use super::options::{Filter, Format, parse_margin, parse_rate, stored_experiment};
 use crate::{
     client::{Client, Selection},
     exit::Exit,
@@ -102,8 +103,10 @@ impl Judge {
 }
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("selection").args(["experiment", "task", "batch"]).required(true).multiple(true)))]
 pub struct Compare {
+    /// The same as --experiment; needless if only one has results
+    #[arg(value_name = "EXPERIMENT", conflicts_with = "experiment")]
+    named: Option<ExperimentId>,
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
@@ -115,7 +118,12 @@ pub struct Compare {
 impl Compare {
     /// `many_projects` is true of a fleet's coordinator.
     pub async fn run(self, client: &Client, many_projects: bool) -> Result<Exit> {
-        let selection = self.filter.selection();
+        let mut selection = self.filter.selection();
+        selection.experiment = selection.experiment.or(self.named);
+        if selection.experiment.is_some() || selection.is_everything() {
+            selection.experiment =
+                Some(stored_experiment(client, selection.experiment.as_ref()).await?);
+        }
         let scope = Scope { project: None, selection: selection.clone() };
         scope.refuse_mixed_projects(client, many_projects).await?;
         let comparison = self.judge.compare(client, &selection).await?;

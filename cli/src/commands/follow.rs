@@ -157,7 +157,7 @@ impl<'a> Follow<'a> {
         let resume = self.watch.resume_command();
         let shortfall = match summary.state {
             BatchState::Cancelled if let Some(check) = &summary.awaits => Some(format!(
-                "The batch never started: not every untouched base failed. See `{} list results --batch {check}`. To run it anyway: {resume}",
+                "The batch never started: an untouched base passed, or could not be graded. See `{} list results --batch {check}`. To run it anyway: {resume}",
                 self.watch.program()
             )),
             BatchState::OverBudget => {

@@ -14,6 +14,7 @@ use crate::{
     config::Loaded,
     view::{
         lists::{add_result, batches_table, results_table},
+        progress::say,
         table::Table,
         text::one_line,
     },
@@ -138,13 +139,19 @@ async fn results(client: &Client, selection: &Selection, format: Format) -> Resu
             .await?;
         writeln!(out, "{}", if before == "[\n" { "[]" } else { "\n]" })?;
     } else {
-        let mut table = results_table();
+        let (mut table, mut is_empty) = (results_table(), true);
         client
             .results(selection, true, |json| {
+                is_empty = false;
                 Ok(serde_json::from_slice(json).map(|result| add_result(&mut table, result))?)
             })
             .await?;
         table.write(&mut out)?;
+        if is_empty {
+            say(
+                "No stored result matches. `list batches` shows what has run, validations included.",
+            );
+        }
     }
     Ok(out.flush()?)
 }

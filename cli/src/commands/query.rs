@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Subcommand;
-use thunderjar_common::ids::BatchId;
+use thunderjar_common::{ids::BatchId, status::BatchState};
 
 use super::{compare::Compare, export::Export, import::Import, list::List, show::Show};
 use crate::{checkout::user_name, client::Client, exit::Exit, view::progress::say, web::View};
@@ -58,10 +58,20 @@ impl Query {
             Self::Export(export) => export.run(&connect.await?, in_fleet).await?,
             Self::Import(import) => import.run(&connect.await?).await?,
             Self::Cancel { batch, force } => {
-                connect.await?.cancel(&batch, &user_name()?, force).await?;
-                say(format!(
-                    "Batch {batch} deals no more runs. `resume {batch}` runs any that are left."
-                ));
+                let client = connect.await?;
+                client.cancel(&batch, &user_name()?, force).await?;
+                let summary = client
+                    .batches()
+                    .await?
+                    .into_iter()
+                    .map(|status| status.summary)
+                    .find(|summary| summary.id == batch);
+                say(match summary.filter(|summary| summary.state != BatchState::Cancelled) {
+                    Some(summary) => format!("Batch {batch} had already ended: {}.", summary.state),
+                    None => format!(
+                        "Batch {batch} deals no more runs. `resume {batch}` runs any that are left."
+                    ),
+                });
             }
         }
         Ok(Exit::Done)

@@ -17,7 +17,7 @@ use thunderjar_common::{
     words::{count, some_of},
 };
 
-use super::{Format, Venue, result_files::ResultFiles};
+use super::{Format, Venue, options::stored_experiment, result_files::ResultFiles};
 use crate::{
     client::{Selection, parse},
     config::harness_for,
@@ -29,9 +29,9 @@ use crate::{
 #[derive(Args)]
 #[group(skip)]
 pub struct Regrade {
-    /// The experiment whose results to grade again
+    /// The experiment whose results to grade again; needless if only one has results
     #[arg(long, value_name = "ID")]
-    experiment: ExperimentId,
+    experiment: Option<ExperimentId>,
     /// Only this task's results
     #[arg(long, value_name = "ID")]
     task: Option<TaskId>,
@@ -67,8 +67,9 @@ struct Failure {
 
 impl Regrade {
     pub async fn run(self, mut venue: Venue<'_>) -> Result<Exit> {
+        let experiment = stored_experiment(&venue.client, self.experiment.as_ref()).await?;
         let selection = Selection {
-            experiment: Some(self.experiment.clone()),
+            experiment: Some(experiment.clone()),
             task: self.task.clone(),
             batches: Vec::new(),
         };
@@ -84,7 +85,9 @@ impl Regrade {
         );
 
         let mut report = Report::default();
-        if let Some((plan, mut assets)) = self.plan(&venue, &stored, &mut report).await? {
+        if let Some((plan, mut assets)) =
+            Self::plan(&venue, &experiment, &stored, &mut report).await?
+        {
             say(format!("Grading {} again.", count(plan.size(), "result")));
             let regradings = venue.grade(plan.clone(), &mut assets).await?;
             report.add(&plan, &stored, &regradings);
@@ -101,13 +104,13 @@ impl Regrade {
     }
 
     async fn plan(
-        &self,
         venue: &Venue<'_>,
+        experiment: &ExperimentId,
         stored: &[RunResult],
         report: &mut Report,
     ) -> Result<Option<(Plan, Assets)>> {
         let Venue { checkout, loaded, .. } = venue;
-        let experiment = loaded.config.experiments.get(&self.experiment);
+        let experiment = loaded.config.experiments.get(experiment);
         let short_circuit =
             experiment.and_then(|experiment| experiment.short_circuit).unwrap_or(true);
         let Groundwork { blank, prompts, mut assets } = Groundwork::lay(checkout, loaded)?;

@@ -8,13 +8,16 @@ use thunderjar_common::{
     words::some_of,
 };
 
-use crate::config::{Experiment, KeyPath, Loaded, suggestion};
+use crate::config::{CONFIG_FILES, Experiment, KeyPath, Loaded, suggestion};
 
 #[derive(Clone, Default, clap::Args)]
 pub struct Choice {
     /// The experiment to run; needless if the config has only one
     #[arg(conflicts_with_all = ["harness", "model", "prompt"])]
     experiment: Option<ExperimentId>,
+    /// As other commands spell it.
+    #[arg(long = "experiment", hide = true, conflicts_with_all = ["experiment", "harness", "model", "prompt"])]
+    experiment_by_option: Option<ExperimentId>,
     /// Only these tasks (ids or globs). Alone, it runs every experiment that has them
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     task: Vec<String>,
@@ -45,6 +48,10 @@ impl Choice {
         Self { experiment: Some(id), ..Self::default() }
     }
 
+    fn named(&self) -> Option<&ExperimentId> {
+        self.experiment.as_ref().or(self.experiment_by_option.as_ref())
+    }
+
     pub fn select(&self, loaded: &Loaded) -> Result<Vec<Selected>> {
         let mut wanted = HashSet::new();
         for pattern in &self.task {
@@ -61,7 +68,7 @@ impl Choice {
             }
         }
         if selected.is_empty() {
-            let which = self.experiment.as_ref().map_or("no experiment has".to_owned(), |id| {
+            let which = self.named().map_or("no experiment has".to_owned(), |id| {
                 format!("experiment {id} does not have")
             });
             bail!("{which} that task; add it there, or run it alone with --harness");
@@ -81,8 +88,14 @@ impl Choice {
             return Ok(vec![(ExperimentId::adhoc(), experiment, KeyPath::command_line())]);
         }
         let all = &loaded.config.experiments;
-        let ids = match &self.experiment {
+        let ids = match self.named() {
             Some(id) => vec![id],
+            None if !CONFIG_FILES.iter().any(|name| loaded.root.join(name).exists()) => {
+                bail!(
+                    "there is no config in {}; run `thunderjar init`, or name the agents, as in --harness claude-code,aider",
+                    loaded.root.display()
+                )
+            }
             None if all.is_empty() => {
                 bail!(
                     "the config has no experiments; add one, or name the agents, as in --harness claude-code,aider"

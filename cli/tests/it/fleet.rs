@@ -80,6 +80,8 @@ fn a_remote_that_cannot_be_read_is_named_before_any_run() {
         .ctl(&format!("submit --detach --repo {elsewhere}"))
         .ok()
         .says(&format!("git cannot read {elsewhere} from here"));
+    let _worker = fleet.worker("w", "");
+    fleet.wait_for_status(&format!("rests after an error: cannot fetch {elsewhere}"));
 }
 
 #[test]

@@ -167,3 +167,28 @@ fn wide_tables_are_split_to_fit() {
     assert!(table.lines().all(|line| line.chars().count() <= 70), "{table}");
     assert!(models.iter().all(|model| table.contains(model)), "{table}");
 }
+
+#[test]
+fn commands_take_an_experiment_by_either_spelling_or_the_only_one() {
+    let project = Project::new(&[]);
+    project.thunderjar("run").exits(2).says("there is no config").says("thunderjar init");
+    project.configure(
+        "true",
+        [command("true")],
+        json!({ "commands": { "harnesses": { "other": "true" } } }),
+    );
+    project.thunderjar("compare").exits(2).says("run an experiment first");
+    project.thunderjar("run --experiment e").ok();
+    project.thunderjar("run e").ok();
+    for compare in ["compare", "compare e", "compare --experiment e"] {
+        project.thunderjar(compare).ok().says("2/2").says("These runs pool 2 batches");
+    }
+    project.thunderjar("regrade").ok().says("Skipped 4 results");
+    project.thunderjar("compare ee").exits(2).says("did you mean \"e\"?");
+    project.thunderjar("run --harness agent").ok();
+    project.thunderjar("compare").exits(2).says("name an experiment with --experiment: adhoc, e");
+    project.thunderjar("export --output all.CSV").ok();
+    assert!(
+        std::fs::read_to_string(project.root.join("all.CSV")).unwrap().starts_with("agent,task,")
+    );
+}

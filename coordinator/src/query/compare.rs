@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use thunderjar_common::{
-    comparison::{ArmName, Comparison, Contrast, NoSuchArm, TaskRow},
+    comparison::{ArmName, Comparison, Contrast, NoSuchArm, Rule, TaskRow, Verdict},
     result::Outcome,
     words::{count, some_of},
 };
@@ -76,9 +76,10 @@ pub(super) fn compare_pool(
     let mut notes = std::mem::take(&mut pool.notes);
     notes.extend(caveats(pool, &labels, &batches));
     let candidates = (0..pool.arms.len()).filter(|&arm| arm != baseline);
-    let comparisons = candidates
+    let comparisons: Vec<_> = candidates
         .map(|arm| contrast(pool, &labels, (baseline, arm), &batches, level, &mut notes))
         .collect();
+    notes.extend(cost_of_pooling(pool, &comparisons, &batches));
     let tallies: Vec<Vec<_>> =
         pool.arms.iter().map(|arm| arm.cells.iter().map(|cell| tally(cell)).collect()).collect();
     Ok(Ok(Comparison {
@@ -149,6 +150,29 @@ fn caveats(pool: &Pool, labels: &[String], batches: &Batches) -> Vec<String> {
         ));
     }
     notes
+}
+
+/// Says why `compare` can be less sure than `run` was a moment ago.
+fn cost_of_pooling(pool: &Pool, comparisons: &[Contrast], batches: &Batches) -> Option<String> {
+    let is_open = |contrast: &Contrast| {
+        contrast.rule == Rule::AnytimeValid && contrast.verdict == Verdict::Inconclusive
+    };
+    if batches.records.len() < 2 || !comparisons.iter().any(is_open) {
+        return None;
+    }
+    let pooled: BTreeSet<_> = pool
+        .arms
+        .iter()
+        .filter(|arm| arm.batch.is_none())
+        .flat_map(PooledArm::rows)
+        .filter_map(|row| row.batch.as_ref())
+        .collect();
+    let newest =
+        pooled.iter().max_by_key(|&&id| batches.began.get(id)).filter(|_| pooled.len() > 1)?;
+    Some(format!(
+        "These runs pool {} batches, which calls for the more cautious rule; `compare --batch {newest}` shows the newest alone.",
+        pooled.len()
+    ))
 }
 
 fn contrast(

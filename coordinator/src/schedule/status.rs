@@ -87,7 +87,10 @@ impl Scheduler {
         if reasons.is_empty() {
             return passing(Some("no worker is connected".into()));
         }
-        Wait { reasons, needs_a_person: true }
+        let is_resting = |worker: &super::fleet::Worker| {
+            worker.link.is_some() && worker.report.as_ref().is_some_and(|report| report.slots == 0)
+        };
+        Wait { reasons, needs_a_person: !self.workers.values().any(is_resting) }
     }
 
     pub fn worker_statuses(&self) -> Vec<WorkerStatus> {

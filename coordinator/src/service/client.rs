@@ -192,7 +192,7 @@ impl ClientService for Services {
         match <[_; 1]>::try_from(found.await?) {
             Ok([json]) => Ok(Response::new(GetResultResponse { result_json: json.into() })),
             Err(none) if none.is_empty() => Err(Status::not_found(format!(
-                "no result has the id {id}; `list results` shows the ids"
+                "no result has the id {id}; `list results` shows the ids, and `compare --batch` takes a batch's"
             ))),
             Err(_) => Err(invalid(format!(
                 "several results have ids that start with {id}; give more of it"

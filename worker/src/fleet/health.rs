@@ -39,7 +39,8 @@ pub struct Health {
     /// `None` once one of the batch's runs has been graded.
     errors: HashMap<BatchId, Option<u32>>,
     own_faults_in_a_row: u32,
-    rest_until: Option<Instant>,
+    /// Until when, and why.
+    rest: Option<(Instant, String)>,
 }
 
 impl Health {
@@ -66,10 +67,8 @@ impl Health {
         }
         // A short rest lets a sound worker take the retry.
         if matches!(error.kind, ErrorKind::Fetch | ErrorKind::Worker) {
-            self.rest_until = Some(
-                now + (Duration::from_millis(250) * (1 << self.own_faults_in_a_row.min(8)))
-                    .min(LONGEST_REST),
-            );
+            let length = Duration::from_millis(250) * (1 << self.own_faults_in_a_row.min(8));
+            self.rest = Some((now + length.min(LONGEST_REST), reason.to_owned()));
             self.own_faults_in_a_row += 1;
         }
         if let Some(errors) = errors {
@@ -86,7 +85,11 @@ impl Health {
         }
     }
 
-    pub fn is_resting(&self) -> bool {
-        self.rest_until.is_some_and(|until| Instant::now() < until)
+    /// The error after which it is resting, if it is.
+    pub fn resting_after(&self) -> Option<&str> {
+        self.rest
+            .as_ref()
+            .filter(|(until, _)| Instant::now() < *until)
+            .map(|(_, error)| error.as_str())
     }
 }

@@ -166,6 +166,9 @@ impl Shared {
         };
         let is_low_on_disk =
             self.host.data.free_bytes().is_ok_and(|free| free < self.options.min_free_bytes);
+        let resting_after =
+            state.health.resting_after().map(|error| format!("it rests after an error: {error}"));
+        let is_resting = resting_after.is_some();
         let closed_because = if state.draining {
             "draining".to_owned()
         } else if is_low_on_disk {
@@ -175,13 +178,13 @@ impl Shared {
                 self.host.data.path().display()
             )
         } else {
-            String::new()
+            resting_after.unwrap_or_default()
         };
         proto::Report {
             worker_id: self.id.to_string(),
             process: self.process,
             name: self.host.name.to_string(),
-            slots: if state.health.is_resting() { 0 } else { self.options.slots },
+            slots: if is_resting { 0 } else { self.options.slots },
             labels: self.options.labels.iter().map(ToString::to_string).collect(),
             only_batches,
             held: held.collect(),

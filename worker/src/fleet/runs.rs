@@ -98,7 +98,7 @@ impl Shared {
             let finished = work(&shared, &mut slot, &ticket);
             match &finished.execution.error {
                 Some(error) => {
-                    tracing::info!(attempt = %ticket.attempt, kind = %error.kind, "attempt ended in error")
+                    tracing::info!(attempt = %ticket.attempt, kind = %error.kind, reason = error.message.lines().next(), "attempt ended in error")
                 }
                 None => {
                     tracing::debug!(attempt = %ticket.attempt, outcome = %finished.execution.outcome, "attempt ended")

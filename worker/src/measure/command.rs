@@ -86,7 +86,8 @@ impl Grader<'_> {
         exchange.remove(Path::new(REPORT_FILE))?;
         let mut reader = OutputReader::new(suite.report);
         let step = Step { name: "hidden tests", command, environment: self.environment, timeout };
-        let ran = self.shell.run(&step, Some(&mut reader))?;
+        let mut ran = self.shell.run(&step, Some(&mut reader))?;
+        ran.tail = reader.go_failures.excerpt().unwrap_or(ran.tail);
         let tests = if suite.report == ReportKind::Junit {
             let report =
                 exchange.read(Path::new(REPORT_FILE), PATCH_FILE_BYTES)?.unwrap_or_default();

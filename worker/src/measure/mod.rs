@@ -2,6 +2,7 @@
 
 mod command;
 mod final_files;
+mod go_failures;
 mod grader;
 mod grep;
 mod manifests;

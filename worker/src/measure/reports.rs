@@ -2,6 +2,7 @@
 
 use thunderjar_common::{limits::NAME_BYTES, measurement::ReportKind, words::clip};
 
+use super::go_failures::GoFailures;
 use crate::{
     lines::Lines,
     sandbox::{Stream, Watcher},
@@ -70,11 +71,18 @@ pub struct OutputReader {
     /// Whether cargo is running unit tests or doctests.
     is_in_source: bool,
     pub tests: Tests,
+    pub go_failures: GoFailures,
 }
 
 impl OutputReader {
     pub fn new(kind: ReportKind) -> Self {
-        Self { kind, lines: Lines::new(4096), is_in_source: false, tests: Tests::default() }
+        Self {
+            kind,
+            lines: Lines::new(4096),
+            is_in_source: false,
+            tests: Tests::default(),
+            go_failures: GoFailures::default(),
+        }
     }
 }
 
@@ -84,9 +92,10 @@ impl Watcher for OutputReader {
             ReportKind::Cargo => self
                 .lines
                 .push(bytes, |line| read_cargo(line, &mut self.is_in_source, &mut self.tests)),
-            ReportKind::Go => {
-                self.lines.push(bytes, |line| read_go(line.trim_start(), &mut self.tests))
-            }
+            ReportKind::Go => self.lines.push(bytes, |line| {
+                read_go(line.trim_start(), &mut self.tests);
+                self.go_failures.read(line);
+            }),
             ReportKind::Junit => {}
         }
     }

@@ -59,7 +59,10 @@ impl Doctor {
             imports: Vec::new(),
         });
         let mut ready = Vec::new();
-        if let Some(sandbox) = &sandbox {
+        // With a broken config, it is not known which harnesses matter.
+        let knows_harnesses = is_configured || checkout.is_none() || !self.harness.is_empty();
+        if let Some(sandbox) = sandbox.as_ref().filter(|_| knows_harnesses) {
+            findings.extend(missing_grants(&loaded, sandbox));
             for patient in patients(&loaded, &self.harness, self.model.as_ref())? {
                 let finding = patient.examine(&loaded, sandbox);
                 ready.extend((finding.state == State::Ok).then_some(patient));
@@ -108,6 +111,19 @@ fn note<T>(
     };
     findings.push(Finding::of(check, found));
     subject
+}
+
+/// Runs pass over such a path, since it may be on some workers only.
+fn missing_grants(loaded: &Loaded, sandbox: &Sandbox) -> Vec<Finding> {
+    let granted = loaded.config.sandbox.read.iter().chain(&loaded.config.sandbox.write);
+    let missing = granted.filter(|path| !sandbox.expand_home(path).exists());
+    let detail = |path: &std::path::PathBuf| {
+        format!(
+            "{} is listed under `sandbox`, but is not on this machine; check its spelling",
+            path.display()
+        )
+    };
+    missing.map(|path| Finding::new("config", State::Note, detail(path))).collect()
 }
 
 fn describe_repository(checkout: &Checkout) -> Result<String> {

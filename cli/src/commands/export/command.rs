@@ -34,9 +34,9 @@ enum Kind {
 
 #[derive(Args)]
 pub struct Export {
-    /// What to write
-    #[arg(long, value_enum, default_value = "jsonl")]
-    format: Kind,
+    /// What to write [default: by the ending of --output, else jsonl]
+    #[arg(long, value_enum)]
+    format: Option<Kind>,
     /// Write here in place of standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -66,26 +66,40 @@ impl Export {
         let Some(path) = &self.output else {
             return self.write(client, many_projects, &mut stdout()).await;
         };
-        let cannot_write = || format!("cannot write {}", path.display());
+        let cannot_write =
+            || format!("cannot write {}; choose a folder that exists and is yours", path.display());
         // A device or a pipe must be written to, not replaced.
         if path.metadata().is_ok_and(|existing| !existing.is_file()) || path.is_symlink() {
             let file = std::fs::File::create(path).with_context(cannot_write)?;
             return self.write(client, many_projects, &mut BufWriter::new(file)).await;
         }
         // An export that fails leaves an earlier one as it was.
-        let mut file = durable::temporary_beside(path).with_context(cannot_write)?;
+        let mut file = durable::temporary_beside(path)
+            .map_err(|error| std::io::Error::from(error.kind()))
+            .with_context(cannot_write)?;
         self.write(client, many_projects, &mut BufWriter::new(&mut file)).await?;
         durable::persist(file, path).with_context(cannot_write)
     }
 
+    fn kind(&self) -> Kind {
+        let ending = self.output.as_ref().and_then(|path| path.extension()?.to_str());
+        self.format.unwrap_or(match ending.map(str::to_ascii_lowercase).as_deref() {
+            Some("csv") => Kind::Csv,
+            Some("html" | "htm") => Kind::Html,
+            Some("md") => Kind::Markdown,
+            Some("xml") => Kind::Junit,
+            _ => Kind::Jsonl,
+        })
+    }
+
     fn refuse_idle_options(&self) -> Result<()> {
-        let can_include = match self.format {
+        let can_include = match self.kind() {
             Kind::Jsonl | Kind::Html => true,
             Kind::Swebench => !self.include.contains(&Include::Transcripts),
             Kind::Csv | Kind::Junit | Kind::Markdown => self.include.is_empty(),
         };
         ensure!(can_include, "this format has no place for that --include; use html or jsonl");
-        if matches!(self.format, Kind::Markdown | Kind::Html) {
+        if matches!(self.kind(), Kind::Markdown | Kind::Html) {
             ensure!(
                 self.arm.is_none() && self.trial.is_none(),
                 "this format compares all arms and trials; leave out --arm and --trial"
@@ -109,7 +123,7 @@ impl Export {
         let source = Source::open(client, &selection, self.arm.as_deref(), self.trial);
         let scopes = Scope::all_in(client, &selection, many_projects);
         let yardstick = Yardstick::new(self.baseline.clone(), self.margin);
-        match self.format {
+        match self.kind() {
             Kind::Csv => scoreboard::write(source.await?, out).await?,
             Kind::Jsonl => jsonl::write(source.await?, &self.include, out).await?,
             Kind::Junit => junit::write(source.await?, selection.batches.len() == 1, out).await?,

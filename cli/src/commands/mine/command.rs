@@ -22,7 +22,7 @@ use super::{
 use crate::{
     commands::{Format, Venue, validate::Standing},
     config::TASKS_FOLDER,
-    exit::{Exit, StoppedShort},
+    exit::{Exit, Interrupted, StoppedShort},
     plan::{Groundwork, Solution, Subject, unstated_names},
     view::{
         progress::say,
@@ -47,7 +47,7 @@ pub struct Mine {
     /// How often each base must fail and each solution pass
     #[arg(long, value_name = "N", default_value = "2", value_parser = crate::commands::parse_count::<NonZeroUsize>)]
     trials: NonZeroUsize,
-    /// List the candidates, and validate none
+    /// List all the candidates, and validate none
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -125,6 +125,9 @@ impl Mine {
         };
         let dug = self.dig(&mut mining, &candidates).await;
         self.print(&mining.fates)?;
+        if dug.as_ref().is_err_and(|error| error.is::<Interrupted>()) {
+            say("Interrupted. `mine` tries the unfinished candidates again.");
+        }
         say(match mining.kept {
             0 => "\nNo task was written. docs/tasks.md shows how to write one by hand.".to_owned(),
             kept => format!(
@@ -165,6 +168,12 @@ impl Mine {
                 count(wave.len(), "more candidate")
             ));
             let solvable = mining.try_solutions(wave).await?;
+            if !solvable.is_empty() {
+                say(format!(
+                    "{} of them can be solved. Checking that each fails without its fix.",
+                    solvable.len()
+                ));
+            }
             mining.validate(solvable, self.trials.get()).await?;
         }
         Ok(())
@@ -243,6 +252,7 @@ impl<'a> Mining<'a, '_> {
         let detail = run.map(why).unwrap_or_default();
         let headline =
             detail.lines().nth(1).map(|line| format!("; {}", line.trim())).unwrap_or_default();
+        say(format!("Dropped {}: {standing}.", folder.candidate.solution.short()));
         let fate = Fate::of(folder.candidate, Some(format!("{standing}{headline}")));
         self.fates.push(Fate { run: run.map(|run| run.id.clone()), ..fate });
     }

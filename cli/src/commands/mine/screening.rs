@@ -13,6 +13,7 @@ use super::history::{Change, Commit};
 
 /// A larger change is rarely one request.
 const MOST_CODE_FILES: usize = 12;
+const MOST_FILES_BESIDES_TESTS: usize = 40;
 
 /// Listing what is not code admits every language.
 const NOT_CODE: [&str; 17] = [
@@ -95,6 +96,10 @@ pub fn candidates(
             Some("its tests live in the source file, where they cannot be hidden".to_owned())
         } else if code.len() > MOST_CODE_FILES {
             Some(format!("it changes more than {MOST_CODE_FILES} code files"))
+        } else if commit.changes.iter().filter(|change| !is_test_or_setting(&change.path)).count()
+            > MOST_FILES_BESIDES_TESTS
+        {
+            Some(format!("it changes more than {MOST_FILES_BESIDES_TESTS} files besides tests"))
         } else {
             for id in branch_of(repo, commit)? {
                 in_merges.insert(id);

@@ -74,11 +74,11 @@ impl HarnessEnd {
         let (kind, next_step) = match ran.ending {
             Ending::Exited(COMMAND_NOT_FOUND) => (
                 ErrorKind::HarnessMissing,
-                "put its program on PATH, or list its folder under `sandbox.read`",
+                "put its program on PATH or give its absolute path, since a relative one leads into the base commit",
             ),
             _ => (
                 ErrorKind::HarnessFailed,
-                "check its command, and that `passEnv` names its credentials",
+                "check its command, that `passEnv` names its credentials, and that `sandbox.read` lists the files that it needs",
             ),
         };
         Err(RunError::new(
