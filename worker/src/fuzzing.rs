@@ -4,10 +4,11 @@ use std::{path::Path, time::Duration};
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
-use thunderjar_common::{atif::Trajectory, result::Execution, shell};
+use thunderjar_common::{atif::Trajectory, measurement::ReportKind, result::Execution, shell};
 
 use crate::{
     harness::{Invocation, Preset, Reader},
+    measure::OutputReader,
     sandbox::{Ending, Stream, Watcher},
     with_proof,
 };
@@ -138,4 +139,18 @@ fn any_command_is_only_ever_added_to() {
             assert!(is_within(&shell::substitute(&command, &[("{m}", "m")]), &command));
         });
     }
+}
+
+#[test]
+fn any_test_output_gives_names_that_fit_a_list() {
+    let code =
+        [include_str!("measure/reports.rs"), include_str!("measure/go_failures.rs")].concat();
+    Source::each(&code, |source| {
+        for kind in [ReportKind::Cargo, ReportKind::Go] {
+            let mut reader = OutputReader::new(kind);
+            (0..50).for_each(|_| reader.output(Stream::Output, source.text().as_bytes()));
+            let mut names = reader.tests.passed_names.iter().chain(&reader.tests.failed_names);
+            assert!(names.all(|name| !name.contains(char::is_control) && name == name.trim()));
+        }
+    });
 }

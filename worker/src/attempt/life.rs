@@ -7,9 +7,8 @@ use thunderjar_common::{
     blobs::BlobDir,
     ids::{AttemptId, Digest, WorkerName},
     plan::RunSpec,
-    result::{ErrorKind, Execution, FlagKind, Mark, Outcome, RunError},
+    result::{ErrorKind, FlagKind, Outcome, RunError},
     status::Phase,
-    words::some_of,
 };
 
 use super::{
@@ -17,11 +16,11 @@ use super::{
     shell::Services,
 };
 use crate::{
-    files::{Beneath, Node, Overlay},
-    measure::{ASIDE, FinalFiles, Grader},
+    files::Overlay,
+    measure::{ASIDE, FinalFiles},
     sandbox::{Ending, Needs, Sandbox, StopFlag, boot_id},
     secrets::Secrets,
-    workspace::{Area, Clone, DataDir, Patch, Slot, Snapshot},
+    workspace::{Area, Clone, DataDir, Slot, Snapshot},
 };
 
 const LOG_FILE: &str = "log";
@@ -253,97 +252,5 @@ impl<'a> Attempt<'a> {
             },
             finished,
         )
-    }
-
-    fn slot_as_it_is(&mut self, baseline: &Snapshot) -> Result<Node> {
-        let tracking = baseline.tracking(&self.slot.contents(&self.clone.repo))?;
-        self.slot.refresh_work(&|folder| tracking.enters(folder))?;
-        Ok(self.slot.work().clone())
-    }
-
-    /// `untouched` is the worktree as the agent found it, where that is not the baseline.
-    fn capture(
-        &mut self,
-        baseline: &Snapshot,
-        untouched: Option<&Node>,
-        finished: &mut Finished,
-    ) -> Result<Patch> {
-        let repo = &self.clone.repo;
-        let tracking = baseline.tracking(&self.slot.contents(repo))?;
-        self.slot.refresh_work(&|folder| tracking.enters(folder))?;
-        let mut differences = tracking.differences(
-            &repo.find_tree(tracking.tree)?,
-            baseline.work(),
-            self.slot.work(),
-        );
-        if let Some(untouched) = untouched {
-            let stamp = |node: Option<&Node>| node.map(|node| node.stamp);
-            differences.retain(|difference| {
-                stamp(untouched.get(&difference.path)) != stamp(difference.new)
-            });
-        }
-        let mut patch = Patch::capture(
-            repo,
-            tracking.tree,
-            &Beneath::open(&self.slot.area(Area::Work))?,
-            differences,
-            &self.shell.secrets,
-        )?;
-        finished.patch = std::mem::take(&mut patch.text);
-        let execution = &mut finished.execution;
-        execution.diff = Some(patch.size);
-        if patch.masked {
-            execution.flag(FlagKind::SecretMasked, "a credential was masked in the patch");
-        }
-        if !patch.left_out.is_empty() {
-            let files = some_of(patch.left_out.iter().map(|path| path.display()), 5);
-            execution.flag(
-                FlagKind::PatchIncomplete,
-                format!("graded, but past the limits of a stored patch: {files}"),
-            );
-        }
-        Ok(patch)
-    }
-
-    fn grade(
-        &mut self,
-        baseline: &Snapshot,
-        checkpoint: &mut Checkpoint,
-        finished: &mut Finished,
-    ) -> Result<Outcome> {
-        let started = Instant::now();
-        let Finished { execution, patch, .. } = finished;
-        let mut grader = Grader {
-            slot: self.slot,
-            repo: &self.clone.repo,
-            baseline,
-            spec: self.spec,
-            assets: &self.host.assets,
-            shell: &self.shell,
-            environment: &self.environments.run,
-            patch,
-        };
-        grader.guard(execution)?;
-        let failed = |execution: &Execution| {
-            execution.measurements.iter().any(|measured| measured.result == Mark::Fail)
-        };
-        for (index, measurement) in
-            self.spec.task.measurements.iter().enumerate().skip(execution.measurements.len())
-        {
-            if self.spec.short_circuit && failed(execution) {
-                break;
-            }
-            let measured = match checkpoint.read_early[index].clone() {
-                Some(measured) => measured,
-                None => {
-                    checkpoint.execution = execution.clone();
-                    checkpoint.save(grader.slot)?;
-                    grader.measure(measurement, execution)?
-                }
-            };
-            execution.measurements.push(measured);
-        }
-        execution.timings.measure_seconds = Some(seconds_since(started));
-        Ok(if failed(execution) { Outcome::Fail } else { Outcome::Pass })
     }
 }

@@ -2,9 +2,11 @@
 
 mod agent;
 mod baseline;
+mod capture;
 mod checkpoint;
 mod environment;
 mod finished;
+mod grading;
 mod life;
 mod log;
 mod programs;

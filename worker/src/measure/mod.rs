@@ -14,4 +14,6 @@ pub use final_files::FinalFiles;
 pub use grader::Grader;
 pub use put_back::{ASIDE, lay_assets};
 
+#[cfg(test)]
+pub use reports::OutputReader;
 pub use runners::{JUNIT, with_proof};

@@ -62,7 +62,10 @@ impl Grants {
     pub fn access_to(&self, real: &Path) -> Access {
         real.ancestors().find_map(|path| self.rules.get(path)).copied().unwrap_or(Access::None)
     }
+}
 
+#[cfg(target_os = "linux")]
+impl Grants {
     /// The rules that change anything, parents first.
     pub fn rules(&self) -> impl Iterator<Item = (&Path, Access)> {
         let inherited =

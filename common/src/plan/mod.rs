@@ -1,0 +1,13 @@
+//! The frozen description of a batch. Nothing in it needs the user's checkout or config.
+
+mod arm;
+mod runs;
+mod source;
+mod task;
+mod workspace;
+
+pub use arm::{AgentStep, Arm, Harness, Install, PresetName};
+pub use runs::{Given, GivenPatch, Plan, Run, RunSpec};
+pub use source::{FILLED_REPOSITORY, Origin, Source};
+pub use task::{Asset, Task};
+pub use workspace::{ExtraPaths, History, Timeouts, Variables, Workspace};

@@ -1,0 +1,64 @@
+//! Where workers get a plan's commits.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{BlobId, CommitId};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Source {
+    pub origin: Origin,
+    /// A git bundle of the commits that the origin lacks.
+    pub bundle: Option<BlobId>,
+    /// For each base with submodules or LFS files, a child of it that holds them as ordinary files.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub filled: BTreeMap<CommitId, CommitId>,
+}
+
+/// Where in a local origin the filled commits are: a bare repository.
+pub const FILLED_REPOSITORY: &str = "thunderjar/filled";
+
+impl Source {
+    /// The commit that has all the files of `base`.
+    pub fn files_of<'a>(&'a self, base: &'a CommitId) -> &'a CommitId {
+        self.filled.get(base).unwrap_or(base)
+    }
+
+    pub(super) fn for_base(&self, base: &CommitId) -> Self {
+        let filled = self.filled.get(base).map(|filled| (base.clone(), filled.clone()));
+        Self {
+            origin: self.origin.clone(),
+            bundle: self.bundle.clone(),
+            filled: filled.into_iter().collect(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Origin {
+    /// A git directory on the worker's own machine, whose objects it reads in place.
+    Local(PathBuf),
+    /// Anything that `git fetch` accepts.
+    Remote(String),
+    /// The bundle holds everything.
+    Bundle,
+}
+
+impl Origin {
+    /// Where it is on the worker's own machine, if it is there.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Local(path) => Some(path),
+            Self::Remote(url) => {
+                Some(Path::new(url.trim_start_matches("file://"))).filter(|path| path.is_absolute())
+            }
+            Self::Bundle => None,
+        }
+    }
+}
