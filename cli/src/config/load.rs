@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
-use thunderjar_common::{ids::ProjectId, limits::CONFIG_FILE_BYTES, paths::RepoPath};
+use thunderjar_common::{
+    ids::ProjectId, limits::CONFIG_FILE_BYTES, paths::RepoPath, plan::Timeouts,
+};
 
 use super::{KeyPath, model::Config, script, task_folders};
 use crate::{checkout::Checkout, text_file::read_text};
@@ -36,9 +38,9 @@ impl Loaded {
     }
 
     /// Only the task folders below `root`, which need not be a checkout.
-    pub fn of_task_folders(root: &Path, config: &Config) -> Result<Self> {
+    pub fn of_task_folders(root: &Path, timeouts: Timeouts) -> Result<Self> {
         let mut loaded = Self::unchecked(root)?;
-        (loaded.config.timeouts, loaded.config.hide) = (config.timeouts, config.hide.clone());
+        loaded.config.timeouts = timeouts;
         task_folders::add_to(&mut loaded).map(|()| loaded)
     }
 

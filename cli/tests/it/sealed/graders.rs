@@ -172,3 +172,12 @@ fn any_runner_can_prove_its_tests_with_a_junit_report() {
         );
     }
 }
+
+#[test]
+fn the_agent_cannot_put_another_folder_in_the_worktrees_place() {
+    let project = Project::new(&[]);
+    let slot = "\"${PWD%/fs/work}\"";
+    let agent = format!("mv {slot} {slot}.moved && mkdir -p \"$PWD\" && touch \"$PWD/done\"; true");
+    let result = project.grade(&agent, [command("test -e done")], json!({}));
+    project.assert_outcome(&result, "FAIL");
+}

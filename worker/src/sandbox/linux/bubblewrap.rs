@@ -31,18 +31,21 @@ pub fn bubblewrap(grants: &Grants, temp: &Path, supervisor: &Path) -> Result<Vec
     if rustix::process::geteuid().is_root() {
         add(&[&"--uid", &NOBODY, &"--gid", &NOBODY]);
     }
-    add(&[&"--bind", &temp, &"/tmp"]);
+    // These come first, since a granted path may lie in either.
+    add(&[&"--bind", &temp, &"/tmp", &"--dev", &"/dev"]);
     // Mount points are never made in a folder that a run could swap for a link.
     let paths = grants
         .rules()
         .map(|(path, _)| path)
         .chain(grants.loose_links().map(|(link, _)| link.as_path()));
-    let below_temp = paths.filter(|path| path.starts_with("/tmp") && path.iter().count() > 3);
-    for folder in
-        below_temp.map(|path| path.iter().take(3).collect()).collect::<BTreeSet<PathBuf>>()
-    {
-        add(&[&"--tmpfs", &folder]);
-    }
+    let top_in_writable = |path: &Path| {
+        let within =
+            |shared| Some((shared, path.strip_prefix(shared).ok()?.parent()?.iter().next()?));
+        let (shared, top) = ["/tmp", "/dev/shm"].into_iter().find_map(within)?;
+        Some(Path::new(shared).join(top))
+    };
+    let mut empty_folders: BTreeSet<PathBuf> = paths.filter_map(top_in_writable).collect();
+    empty_folders.iter().for_each(|folder| add(&[&"--tmpfs", folder]));
     for (path, access) in grants.rules() {
         match access {
             Access::Read => add(&[&"--ro-bind", &path, &path]),
@@ -50,11 +53,15 @@ pub fn bubblewrap(grants: &Grants, temp: &Path, supervisor: &Path) -> Result<Vec
             Access::None if path.is_dir() => add(&[&"--tmpfs", &path]),
             Access::None => add(&[&"--ro-bind", &"/dev/null", &path]),
         }
+        empty_folders.retain(|covered| !covered.starts_with(path));
+        empty_folders.extend((access == Access::None && path.is_dir()).then(|| path.into()));
     }
     for (link, target) in grants.loose_links() {
         add(&[&"--symlink", target, link]);
     }
-    add(&[&"--proc", &"/proc", &"--dev", &"/dev", &"--ro-bind", &supervisor, &SUPERVISOR]);
+    add(&[&"--proc", &"/proc", &"--ro-bind", &supervisor, &SUPERVISOR]);
+    // Else an agent could move the folders above its worktree, and have another one graded.
+    empty_folders.iter().for_each(|folder| add(&[&"--remount-ro", folder]));
     add(&[&"--remount-ro", &"/", &SUPERVISOR]);
     Ok(line)
 }
