@@ -11,8 +11,8 @@ use super::tree::WatchId;
 
 /// Before this, a write through an overlay that a run has mounted goes unreported.
 const OLDEST_KERNEL: [u32; 2] = [6, 5];
-/// ext4, XFS, Btrfs and tmpfs. Others may change behind the kernel's back.
-const LOCAL_FILE_SYSTEMS: [u32; 4] = [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994];
+/// ext4, XFS and Btrfs. Others may change behind the kernel's back.
+const LOCAL_FILE_SYSTEMS: [u32; 3] = [0xef53, 0x5846_5342, 0x9123_683e];
 const MOST_EVENTS: usize = 100_000;
 
 pub struct Inotify(OwnedFd);

@@ -8,6 +8,7 @@ mod inotify;
 mod overlay;
 mod packs;
 mod refresh;
+mod reread;
 mod restore;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,6 @@ pub use beneath::{Beneath, remove_path};
 pub use overlay::Overlay;
 pub use packs::{PackId, Packs};
 pub use refresh::{refresh, wait_for_clock};
-pub use restore::{Contents, restore};
+pub use restore::{Contents, restore, with_lf};
 pub use tree::{Content, Kind, Node, Time};
 pub use watches::Watches;

@@ -19,13 +19,14 @@ use rustix::fs::{self, CWD, FileType, Stat};
 use super::{
     Content, Kind, Node, Time,
     beneath::{DEEPEST, file_type, mode, names_in, open_dir, permissions, stat_at},
+    reread::{stamps_miss_writes, still_holds},
     tree::Stamp,
 };
 
 /// Updates `tree` to describe `folder`. Changed files become [`Content::Unread`]. A folder that
 /// `enter` declines keeps its old description, which a later refresh will correct.
 pub fn refresh(tree: &mut Node, folder: &Path, enter: &dyn Fn(&Path) -> bool) -> io::Result<()> {
-    let mut walk = Walk { path: PathBuf::new(), enter };
+    let mut walk = Walk { path: PathBuf::new(), enter, rereads: stamps_miss_writes(folder) };
     if walk.node(CWD, folder.as_os_str(), tree, 0)? == Found::Gone {
         *tree = Node::fresh(Kind::Other, 0);
     }
@@ -45,6 +46,7 @@ enum Found {
 struct Walk<'a> {
     path: PathBuf,
     enter: &'a dyn Fn(&Path) -> bool,
+    rereads: bool,
 }
 
 impl Walk<'_> {
@@ -57,7 +59,11 @@ impl Walk<'_> {
     ) -> io::Result<Found> {
         let Some(stat) = stat_at(parent, name)? else { return Ok(Found::Gone) };
         let (stamp, modified) = (Some(Stamp::of(&stat)), Time::modified(&stat));
-        let unchanged = describes(node, &stat);
+        let unchanged = describes(node, &stat)
+            && match &node.kind {
+                Kind::File(content) if self.rereads => still_holds(parent, name, content)?,
+                _ => true,
+            };
         // The watch is on a file, not on a path, and this may be another.
         node.watch = node.watch.filter(|_| unchanged);
         if node.is_quiet() {
@@ -66,7 +72,11 @@ impl Walk<'_> {
         let kind = match file_type(&stat) {
             FileType::Directory if depth < DEEPEST => {
                 let mut found = Found::Same;
-                if unchanged && node.has_at_most(FEW_ENTRIES) && all_unchanged(parent, name, node) {
+                if unchanged
+                    && !self.rereads
+                    && node.has_at_most(FEW_ENTRIES)
+                    && all_unchanged(parent, name, node)
+                {
                     return Ok(found);
                 }
                 self.path.extend((depth > 0).then_some(name));

@@ -52,6 +52,11 @@ impl Contents<'_> {
     }
 }
 
+/// Undoes the line ends that [`Contents::copy`] gives a file.
+pub fn with_lf(bytes: &[u8]) -> Vec<u8> {
+    (0..bytes.len()).filter(|&at| !bytes[at..].starts_with(b"\r\n")).map(|at| bytes[at]).collect()
+}
+
 /// `live` must be a fresh, whole description of `folder`, and is one again afterwards.
 pub fn restore(live: &mut Node, target: &Node, folder: &Path, contents: &Contents) -> Result<()> {
     restore_node(CWD, folder.as_os_str(), live, target, contents)

@@ -177,6 +177,25 @@ fn only_touched_files_are_looked_at_until_events_are_lost() {
     assert_eq!(quiet_after(120_000), [false; 3]);
 }
 
+/// Stands in for a write through a mapping, which safe Rust cannot make.
+#[test]
+#[cfg(target_os = "linux")]
+fn in_memory_a_file_with_its_old_stamp_is_judged_by_its_bytes() {
+    let scratch = tempfile::tempdir_in("/dev/shm").unwrap();
+    let mut kept = Kept::new(scratch.path(), 0);
+    let oid = git2::Oid::hash_object(git2::ObjectType::Blob, b"old\n").unwrap();
+    let files = [("same", "old\n", false), ("crlf", "old\r\n", true), ("edited", "new\n", false)];
+    files.iter().for_each(|(name, bytes, _)| fs::write(kept.root.join(name), bytes).unwrap());
+    kept.refresh(&|_| true);
+    for (name, _, crlf) in files {
+        let content = Content::Git { oid: oid.as_bytes().try_into().unwrap(), crlf };
+        kept.live.make(name).unwrap().kind = Kind::File(content);
+    }
+    kept.refresh(&|_| true);
+    let is_unread = |name| matches!(kept.live.get(name).unwrap().kind, Kind::File(Content::Unread));
+    assert_eq!(files.map(|(name, ..)| is_unread(name)), [false, false, true]);
+}
+
 #[test]
 fn folders_nested_past_the_path_limit_are_removed() {
     let scratch = tempfile::tempdir().unwrap();

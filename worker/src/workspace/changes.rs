@@ -12,7 +12,7 @@ use super::{
     checkout::{MODE_EXECUTABLE, MODE_FILE, MODE_LINK},
     ignore_rules::IgnoreRules,
 };
-use crate::files::{Beneath, Content, Kind, Node};
+use crate::files::{Beneath, Content, Kind, Node, with_lf};
 
 /// Which paths count: those in a git tree, and those that its state's rules do not ignore.
 pub struct Tracking {
@@ -118,10 +118,7 @@ impl Difference<'_> {
         ) {
             return Ok(bytes);
         }
-        let ends_line = |bytes: &[u8], at: usize| bytes[at..].starts_with(b"\r\n");
-        Ok(bytes.map(|bytes| {
-            (0..bytes.len()).filter(|&at| !ends_line(&bytes, at)).map(|at| bytes[at]).collect()
-        }))
+        Ok(bytes.as_deref().map(with_lf))
     }
 }
 
