@@ -51,16 +51,10 @@ pub fn words(command: &str) -> Vec<String> {
     shlex::split(&spaced).unwrap_or_else(|| spaced.split_whitespace().map(str::to_owned).collect())
 }
 
-fn is_interpreter(path: &str) -> bool {
+pub fn is_interpreter(path: &str) -> bool {
     const INTERPRETERS: [&str; 9] =
         ["sh", "bash", "dash", "zsh", "node", "bun", "python", "python3", "ruby"];
     path.rsplit('/').next().is_some_and(|name| INTERPRETERS.contains(&name))
-}
-
-/// What each part of a command starts, less the interpreters.
-pub fn programs_and_scripts(command: &str) -> Vec<String> {
-    let started = command.split([';', '&', '|', '\n']).flat_map(started_by);
-    started.filter(|word| !is_interpreter(word)).collect()
 }
 
 /// The program that a command starts first and, if that is an interpreter, its script.
@@ -74,7 +68,7 @@ pub fn started_by(command: &str) -> Vec<String> {
     let has_script = program.as_deref().is_some_and(is_interpreter);
     program
         .into_iter()
-        .chain(words.next().filter(|word| has_script && !word.starts_with('-')))
+        .chain(words.find(|word| !word.starts_with('-')).filter(|_| has_script))
         .collect()
 }
 

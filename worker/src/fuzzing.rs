@@ -143,9 +143,8 @@ fn any_command_is_only_ever_added_to() {
 
 #[test]
 fn any_test_output_gives_names_that_fit_a_list() {
-    let code =
-        [include_str!("measure/reports.rs"), include_str!("measure/go_failures.rs")].concat();
-    Source::each(&code, |source| {
+    let code = concat!(include_str!("measure/reports.rs"), include_str!("measure/go_failures.rs"));
+    Source::each(code, |source| {
         for kind in [ReportKind::Cargo, ReportKind::Go] {
             let mut reader = OutputReader::new(kind);
             (0..50).for_each(|_| reader.output(Stream::Output, source.text().as_bytes()));

@@ -140,7 +140,14 @@ impl Regrade {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(place) => {
                     let (id, commit) = place.key();
-                    let (task, _) = freeze_task(checkout, loaded, id, Some(commit), &mut assets)?;
+                    let (task, _) = freeze_task(
+                        checkout,
+                        loaded,
+                        id,
+                        Some(commit),
+                        &blank.workspace.hidden,
+                        &mut assets,
+                    )?;
                     let alone = Plan {
                         tasks: vec![task.clone()],
                         arms: vec![Subject::Base.arm()?],

@@ -105,7 +105,8 @@ impl Validate {
         let hidden = blank.workspace.hidden.clone();
         let (mut plan, mut tasks) = (Agentless::new(blank, ExperimentId::validation()), Vec::new());
         for (id, commit) in self.bases(&venue)? {
-            let (task, solution) = freeze_task(checkout, loaded, &id, Some(&commit), &mut assets)?;
+            let (task, solution) =
+                freeze_task(checkout, loaded, &id, Some(&commit), &hidden, &mut assets)?;
             let solution = solution
                 .map(|solution| Solution::between(checkout, &commit, &solution, &hidden))
                 .transpose()?;

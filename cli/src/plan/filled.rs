@@ -4,6 +4,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use anyhow::{Context, Result};
@@ -13,7 +14,7 @@ use thunderjar_common::{
     paths::RepoPath,
     plan::{FILLED_REPOSITORY, Plan},
 };
-use thunderjar_worker::{Gap, Lack, Listing};
+use thunderjar_worker::{Gap, Lack, Listing, git_command};
 
 use crate::checkout::Checkout;
 
@@ -41,7 +42,7 @@ pub fn fill(checkout: &Checkout, commit: Oid, hidden: &[RepoPath]) -> Result<Oid
     if let Ok(known) = store.refname_to_id(&memo) {
         return Ok(known);
     }
-    let filler = Filler { checkout, store: &store, hidden };
+    let filler = Filler { checkout, store: &store, alone: Repository::open_bare(&folder)?, hidden };
     let tree = filler.tree(&Repository::open_bare(&checkout.git_dir)?, commit, Path::new(""))?;
     let base = store.find_commit(commit)?;
     let filled = if tree == base.tree_id() {
@@ -57,6 +58,14 @@ pub fn fill(checkout: &Checkout, commit: Oid, hidden: &[RepoPath]) -> Result<Oid
     // Another command may be writing the same memo.
     store.reference(&memo, filled, true, "").ok();
     Ok(filled)
+}
+
+/// `git` for the checkout, which can also read what [`fill`] returns.
+pub fn git_with_filled(checkout: &Checkout) -> Command {
+    let mut git = git_command(&checkout.git_dir);
+    let objects = checkout.git_dir.join(FILLED_REPOSITORY).join("objects");
+    git.envs(objects.exists().then_some(("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects)));
+    git
 }
 
 /// Spares most repositories a listing of every base. Workers check each in full.
@@ -84,6 +93,8 @@ fn read_also(repo: &Repository, git_dir: &Path) -> Result<()> {
 struct Filler<'a> {
     checkout: &'a Checkout,
     store: &'a Repository,
+    /// The store without the user's objects, which `git gc` may take if no commit of theirs needs them.
+    alone: Repository,
     hidden: &'a [RepoPath],
 }
 
@@ -91,7 +102,6 @@ impl Filler<'_> {
     /// The filled tree of a commit of `repo`, which lies at `place` in the worktree.
     fn tree(&self, repo: &Repository, commit: Oid, place: &Path) -> Result<Oid> {
         let tree = repo.find_commit(commit)?.tree_id();
-        self.copy(repo, tree).with_context(|| format!("cannot read the submodule {}; if it is a partial clone, run `git fetch --refetch --no-filter` in it", place.display()))?;
         // libgit2 does not put a folder in the place of a submodule in one step.
         let (mut removals, mut additions) = (TreeUpdateBuilder::new(), TreeUpdateBuilder::new());
         for gap in Listing::of(repo, commit, &[])?.gaps()? {
@@ -114,6 +124,11 @@ impl Filler<'_> {
                 let Some(submodule) = self.submodule_with(*commit, &gap.path) else {
                     return Ok(None);
                 };
+                let advice =
+                    "if it is a partial clone, run `git fetch --refetch --no-filter` in it";
+                self.copy(&submodule, submodule.find_commit(*commit)?.tree_id()).with_context(
+                    || format!("cannot read the submodule {}; {advice}", gap.path.display()),
+                )?;
                 Ok(Some((self.tree(&submodule, *commit, &gap.path)?, FileMode::Tree)))
             }
             Lack::Lfs(pointer) => {
@@ -121,7 +136,7 @@ impl Filler<'_> {
                 let is_whole = fs::metadata(&file).is_ok_and(|file| file.len() == pointer.size);
                 let mode =
                     if gap.is_executable { FileMode::BlobExecutable } else { FileMode::Blob };
-                is_whole.then(|| Ok((self.store.blob_path(&file)?, mode))).transpose()
+                is_whole.then(|| Ok((self.alone.blob_path(&file)?, mode))).transpose()
             }
             Lack::NotFetched | Lack::Encrypted => Ok(None),
         }
@@ -149,7 +164,7 @@ impl Filler<'_> {
 
     /// A tree is written after its entries, so one that is there is whole.
     fn copy(&self, from: &Repository, id: Oid) -> Result<()> {
-        let (theirs, ours) = (from.odb()?, self.store.odb()?);
+        let (theirs, ours) = (from.odb()?, self.alone.odb()?);
         if ours.exists(id) {
             return Ok(());
         }

@@ -72,7 +72,8 @@ fn freeze_one(
     }
     let mut tasks = Vec::new();
     for id in &selected.tasks {
-        let (task, solution) = freeze_task(checkout, loaded, id, commits.first(), assets)?;
+        let (task, solution) =
+            freeze_task(checkout, loaded, id, commits.first(), &blank.workspace.hidden, assets)?;
         for base in varying.iter().filter(|_| blank.workspace.history == History::Full) {
             check_history(
                 checkout,

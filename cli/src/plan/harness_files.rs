@@ -4,6 +4,7 @@
 use std::{
     fs::File,
     io::Read,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -14,11 +15,29 @@ use thunderjar_worker::harness::Invocation;
 pub fn hash_own_files(harness: &Harness) -> Vec<BlobId> {
     let presets: Vec<_> =
         Invocation::all_in(&harness.command).into_iter().map(|found| found.program).collect();
-    let words = shell::programs_and_scripts(&harness.command);
-    let files = words.iter().filter(|word| !presets.contains(word)).filter_map(|word| locate(word));
-    let is_the_systems = |path: &Path| ["/bin", "/usr/bin"].iter().any(|bin| path.starts_with(bin));
-    let own = files.filter(|path| path.is_file() && !is_the_systems(path));
-    own.filter_map(|path| BlobId::of_reader(File::open(path).ok()?).ok()).collect()
+    let words = shell::words(&harness.command);
+    let follows_interpreter =
+        [false].into_iter().chain(words.iter().map(|word| shell::is_interpreter(word)));
+    let is_own = |word: &String| !presets.contains(word) && !shell::is_interpreter(word);
+    let files = words.iter().zip(follows_interpreter).filter(|(word, _)| is_own(word)).filter_map(
+        |(word, follows)| {
+            locate(word).filter(|path| {
+                path.is_file() && (follows || is_code(path)) && !is_the_systems(path)
+            })
+        },
+    );
+    files.filter_map(|path| BlobId::of_reader(File::open(path).ok()?).ok()).collect()
+}
+
+/// Any other file may be one that runs write to, such as a log.
+fn is_code(path: &Path) -> bool {
+    const ENDINGS: [&str; 9] = ["sh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "jar"];
+    path.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending == *known))
+        || path.metadata().is_ok_and(|file| file.mode() & 0o111 != 0)
+}
+
+fn is_the_systems(path: &Path) -> bool {
+    ["/bin", "/usr/bin"].iter().any(|bin| path.starts_with(bin))
 }
 
 /// A relative path leads into the worktree, whose commit is in the fingerprint already.

@@ -24,6 +24,7 @@ pub fn freeze_task(
     loaded: &Loaded,
     id: &TaskId,
     commit: Option<&CommitId>,
+    hidden: &[RepoPath],
     assets: &mut Assets,
 ) -> Result<(Task, Option<CommitId>)> {
     let (config, at) = (&loaded.config.tasks[id], loaded.place_of_task(id));
@@ -67,7 +68,7 @@ pub fn freeze_task(
     let has_hidden_check =
         task.measurements.iter().any(|measurement| !measurement.check.hidden_files().is_empty());
     if let Some(solution) = solution.as_ref().filter(|_| has_hidden_check) {
-        take_solutions_tests(checkout, &loaded.config.hide, solution, &mut task, assets)?;
+        take_solutions_tests(checkout, hidden, solution, &mut task, assets)?;
     }
     Ok((task, solution))
 }

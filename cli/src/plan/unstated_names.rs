@@ -7,11 +7,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use git2::Oid;
 use regex::Regex;
 use thunderjar_common::{measurement::Check, paths::RepoPath, pattern::pattern, plan::Task};
-use thunderjar_worker::git_command;
 
-use super::{Assets, Solution};
+use super::{
+    Assets, Solution,
+    filled::{fill, git_with_filled},
+};
 use crate::{checkout::Checkout, config::MUST_PASS_FILE};
 
 fn names_in<'a>(lines: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
@@ -109,7 +112,8 @@ fn words_in_base(
         );
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     };
-    let (git, commit) = (|| git_command(&checkout.git_dir), task.commit.as_str());
+    let filled = fill(checkout, Oid::from_str(task.commit.as_str())?, hidden)?.to_string();
+    let (git, commit) = (|| git_with_filled(checkout), filled.as_str());
     let search =
         ["grep", "--no-color", "--no-line-number", "--no-column", "-IhowFf", "-", commit, "--"];
     let excluded = hidden.iter().map(|path| format!(":(top,exclude,literal){path}"));

@@ -142,7 +142,7 @@ fn editing_a_harness_script_sets_its_old_results_aside() {
     let mut project = Project::new(&[]);
     let script = project.outside("agent.sh");
     for (round, command_line) in
-        [format!("sh {}", script.display()), "cd . && our-agent".into()].iter().enumerate()
+        [format!("sh -e {}", script.display()), "cd . && nice our-agent".into()].iter().enumerate()
     {
         let task = format!("t{round}");
         let more = json!({ "tasks": { "t": null, &task: { "prompt": "Do it.", "measurements": [command("test -e done")] } } });

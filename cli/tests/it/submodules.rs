@@ -85,3 +85,19 @@ fn what_the_clone_lacks_is_refused_before_any_agent_starts_unless_it_is_hidden()
         "PASS",
     );
 }
+
+#[test]
+fn the_rules_of_the_folders_above_stop_at_a_submodule() {
+    let library =
+        Project::new(&[("run.sh", "true\n"), ("dos.txt", "a\r\n"), (".gitignore", "own\n")]);
+    let project =
+        Project::new(&[(".gitattributes", "* text eol=crlf\n"), (".gitignore", "build\n")]);
+    add_submodule(&project, &library, "my lib");
+    project.commit(&[]);
+    let agent =
+        "touch 'my lib'/*; test -z \"$(git status -s)\" && touch build 'my lib/build' 'my lib/own'";
+    let result = project.grade(agent, [command("sh 'my lib/run.sh'")], json!({}));
+    project.assert_outcome(&result, "PASS");
+    assert_eq!(result["diff"]["filesChanged"], 1);
+    assert!(project.show(&result, "patch").contains("my lib/build"));
+}

@@ -112,7 +112,7 @@ impl Attempt<'_> {
         let (workspace, commit) =
             (&self.spec.workspace, Oid::from_str(self.spec.task.commit.as_str())?);
         let filled = Oid::from_str(self.spec.source.files_of(&self.spec.task.commit).as_str())?;
-        let Checkout { tree, mut files } =
+        let Checkout { tree, mut files, attributes } =
             Checkout::of(&self.clone.repo, filled, &workspace.hidden)?;
         let tracked = files.clone();
         if !workspace.cache.is_empty()
@@ -123,7 +123,7 @@ impl Attempt<'_> {
         }
         self.slot.restore(&self.empty_areas_around(files), &self.clone.repo)?;
         let work = self.slot.area(Area::Work);
-        self.clone.create_git_dir(&work, commit, tree, workspace.history)?;
+        self.clone.create_git_dir(&work, commit, tree, &attributes, workspace.history)?;
         if let Some(command) = &workspace.setup {
             self.clone.commit_baseline(&work, commit, tree, tree, workspace.history)?;
             let (downloads, home) =

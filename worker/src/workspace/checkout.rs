@@ -24,6 +24,8 @@ pub fn path_of(bytes: &[u8]) -> &Path {
 pub struct Checkout {
     pub tree: Oid,
     pub files: Node,
+    /// For the worktree's `.git/info/attributes`.
+    pub attributes: String,
 }
 
 impl Checkout {
@@ -57,6 +59,10 @@ impl Checkout {
                 format!("the commit holds a file in the way of {}", path.display())
             })? = node;
         }
-        Ok(Self { tree: listing.index.write_tree_to(repo)?, files })
+        Ok(Self {
+            tree: listing.index.write_tree_to(repo)?,
+            files,
+            attributes: listing.overrides(),
+        })
     }
 }

@@ -26,7 +26,7 @@ impl Gap {
     pub fn refusal(&self) -> RunError {
         let what = match &self.lack {
             Lack::Submodule(_) => {
-                "is a submodule at a commit that your clone lacks (`git submodule update --init --recursive` brings it, or `git fetch` in it)"
+                "is a submodule that .gitmodules or your clone lacks (`git submodule update --init --recursive` brings it, and `git fetch --unshallow` in it brings older commits)"
             }
             Lack::Lfs(_) => {
                 "is a Git LFS file that your clone lacks (`git lfs fetch --all` brings it)"

@@ -11,7 +11,6 @@ use thunderjar_common::{durable::if_found, plan::History};
 use super::{Clone, checkout::path_of};
 use crate::files::remove_path;
 
-/// LFS files are ordinary ones here, whatever filter the system has for them.
 const CONFIG: &str = "\
 [core]
 \trepositoryformatversion = 0
@@ -24,11 +23,6 @@ const CONFIG: &str = "\
 \tauto = 0
 [maintenance]
 \tauto = false
-[filter \"lfs\"]
-\tprocess =
-\tclean =
-\tsmudge =
-\trequired = false
 ";
 
 impl Clone {
@@ -38,6 +32,7 @@ impl Clone {
         work: &Path,
         commit: Oid,
         tree: Oid,
+        attributes: &str,
         history: History,
     ) -> Result<()> {
         let git_dir = work.join(".git");
@@ -45,6 +40,7 @@ impl Clone {
             fs::create_dir_all(git_dir.join(folder))?;
         }
         fs::write(git_dir.join("config"), CONFIG)?;
+        fs::write(git_dir.join("info/attributes"), attributes)?;
         let mut revisions = format!("{tree}\n");
         if history == History::Full {
             let tags = self.tags_up_to(commit)?;

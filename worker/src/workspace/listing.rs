@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use git2::{AttrCheckFlags, AttrValue, Index, Oid, Repository};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use thunderjar_common::paths::RepoPath;
 
 use super::{
     checkout::{MODE_EXECUTABLE, path_of},
     gap::{Gap, Lack, LfsPointer},
+    gitmodules::{GITMODULES, submodules_in},
 };
 
 const MODE_SUBMODULE: u32 = 0o160_000;
@@ -16,6 +17,8 @@ pub struct Listing<'a> {
     repo: &'a Repository,
     pub(super) index: Index,
     has_attributes: bool,
+    uses_lfs: bool,
+    submodules: Vec<PathBuf>,
 }
 
 impl<'a> Listing<'a> {
@@ -28,13 +31,37 @@ impl<'a> Listing<'a> {
             index.remove_dir(path.as_path(), 0)?;
         }
         repo.set_index(&mut index)?;
-        let has_attributes =
-            index.iter().any(|entry| path_of(&entry.path).ends_with(".gitattributes"));
-        Ok(Self { repo, index, has_attributes })
+        let (mut has_attributes, mut uses_lfs, mut submodules) = (false, false, Vec::new());
+        for entry in index.iter() {
+            let path = path_of(&entry.path);
+            let bytes =
+                || repo.find_blob(entry.id).map(|blob| blob.content().to_vec()).unwrap_or_default();
+            if path.ends_with(".gitattributes") {
+                has_attributes = true;
+                uses_lfs |= String::from_utf8_lossy(&bytes()).contains("filter=lfs");
+            } else if path.ends_with(GITMODULES) {
+                submodules.extend(submodules_in(&path.with_file_name(""), &bytes()));
+            }
+        }
+        Ok(Self { repo, index, has_attributes, uses_lfs, submodules })
+    }
+
+    /// For the worktree's `info/attributes`, so that its git takes filled-in files as they are.
+    pub(super) fn overrides(&self) -> String {
+        let mut lines = String::from(if self.uses_lfs { "* -filter\n" } else { "" });
+        let quoted = |path: &PathBuf| {
+            format!("/{}/**", path.display()).replace('\\', "\\\\").replace('"', "\\\"")
+        };
+        lines.extend(
+            self.submodules.iter().map(|path| format!("\"{}\" -text -filter\n", quoted(path))),
+        );
+        lines
     }
 
     fn attribute(&self, path: &Path, name: &str) -> Result<AttrValue<'a>> {
-        if !self.has_attributes {
+        if !self.has_attributes
+            || self.submodules.iter().any(|submodule| path.starts_with(submodule))
+        {
             return Ok(AttrValue::Unspecified);
         }
         let flags = AttrCheckFlags::INDEX_ONLY | AttrCheckFlags::NO_SYSTEM;

@@ -6,6 +6,7 @@ mod clone;
 mod downloads;
 mod gap;
 mod git_dir;
+mod gitmodules;
 mod ignore_rules;
 mod layout;
 mod listing;

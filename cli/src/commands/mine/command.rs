@@ -236,7 +236,7 @@ impl<'a> Mining<'a, '_> {
             folder.id
         );
 
-        let drafts = Drafts::of(std::slice::from_ref(&folder), &self.venue)?;
+        let drafts = Drafts::of(std::slice::from_ref(&folder), &self.blank, &self.venue)?;
         let names =
             unstated_names(checkout, &drafts.tasks[0].0, Some(&solution), hidden, &drafts.assets)?;
         if !names.is_empty() {
@@ -258,7 +258,7 @@ impl<'a> Mining<'a, '_> {
     }
 
     async fn try_solutions(&mut self, wave: Vec<Folder<'a>>) -> Result<Vec<Folder<'a>>> {
-        let drafts = Drafts::of(&wave, &self.venue)?.listing_tests();
+        let drafts = Drafts::of(&wave, &self.blank, &self.venue)?.listing_tests();
         let runs = drafts.grade(&[Subject::Solution; 2], &self.blank, &mut self.venue).await?;
         let mut solvable = Vec::new();
         for mut folder in wave {
@@ -287,8 +287,9 @@ impl<'a> Mining<'a, '_> {
             [Subject::Solution].repeat(trials.saturating_sub(2).max(1)),
         ]
         .concat();
-        let runs =
-            Drafts::of(&wave, &self.venue)?.grade(&subjects, &self.blank, &mut self.venue).await?;
+        let runs = Drafts::of(&wave, &self.blank, &self.venue)?
+            .grade(&subjects, &self.blank, &mut self.venue)
+            .await?;
         for folder in wave {
             match Standing::of(&Vec::from_iter(runs.iter().filter(|run| run.task_id == folder.id)))
             {

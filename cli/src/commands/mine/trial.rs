@@ -22,14 +22,20 @@ pub struct Drafts {
 }
 
 impl Drafts {
-    pub fn of(folders: &[Folder], venue: &Venue) -> Result<Self> {
+    pub fn of(folders: &[Folder], blank: &Plan, venue: &Venue) -> Result<Self> {
         let scratch = tempfile::tempdir()?;
         folders.iter().try_for_each(|folder| folder.write(scratch.path()))?;
-        let loaded = Loaded::of_task_folders(scratch.path(), &venue.loaded.config)?;
+        let loaded = Loaded::of_task_folders(scratch.path(), venue.loaded.config.timeouts)?;
         let (mut tasks, mut assets) = (Vec::new(), Assets::new(scratch.path())?);
         for folder in folders {
-            let (task, solution) =
-                freeze_task(venue.checkout, &loaded, &folder.id, None, &mut assets)?;
+            let (task, solution) = freeze_task(
+                venue.checkout,
+                &loaded,
+                &folder.id,
+                None,
+                &blank.workspace.hidden,
+                &mut assets,
+            )?;
             tasks.push((task, solution.context("a mined task has a solution")?));
         }
         Ok(Self { tasks, assets })
