@@ -27,7 +27,7 @@ fn no_run_sees_what_an_earlier_one_left() {
     assert_eq!(project.shared_lines("setups").len(), 1);
 }
 
-/// A tree of this size is watched, and from the third run on not walked.
+/// A tree of this size is watched, and not walked.
 #[test]
 fn in_a_large_tree_no_edit_is_missed_and_none_lasts() {
     let project = Project::new(&[(".gitignore", "ignored\n")]);

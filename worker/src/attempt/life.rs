@@ -16,7 +16,7 @@ use super::{
     shell::Services,
 };
 use crate::{
-    files::Overlay,
+    files::{Company, Overlay},
     measure::{ASIDE, FinalFiles},
     sandbox::{Ending, Needs, Sandbox, StopFlag, boot_id},
     secrets::Secrets,
@@ -197,8 +197,9 @@ impl<'a> Attempt<'a> {
         outcome
     }
 
-    fn start_services(&self) -> Result<Option<Services>> {
+    fn start_services(&mut self) -> Result<Option<Services>> {
         let Some(command) = &self.spec.workspace.before_run else { return Ok(None) };
+        self.slot.company = Company::Services;
         let step = Step {
             name: "beforeRun",
             command,

@@ -167,6 +167,11 @@ impl Beneath {
         Ok(Some((dir, last)))
     }
 
+    /// The folder that holds `path`, for reading many of its files.
+    pub fn folder_of(&self, path: &Path) -> io::Result<Option<Self>> {
+        Ok(self.parent_of(path, 0o500, |_, _| Ok(()))?.map(|(dir, _)| Self(dir)))
+    }
+
     /// `None` unless a regular file is there.
     pub fn file(&self, path: &Path) -> io::Result<Option<File>> {
         self.parent_of(path, 0o500, |_, _| Ok(()))?

@@ -18,7 +18,7 @@ mod watches;
 pub use beneath::{Beneath, remove_path};
 pub use overlay::Overlay;
 pub use packs::{PackId, Packs};
-pub use refresh::{refresh, wait_for_clock};
+pub use refresh::{Company, refresh, wait_for_clock};
 pub use restore::{Contents, restore, with_lf};
 pub use tree::{Content, Kind, Node, Time};
 pub use watches::Watches;

@@ -23,10 +23,24 @@ use super::{
     tree::Stamp,
 };
 
+/// Who else may be in the folder during a refresh.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Company {
+    Nobody,
+    /// They may hold a file open, and write to it later with no event.
+    Services,
+}
+
 /// Updates `tree` to describe `folder`. Changed files become [`Content::Unread`]. A folder that
 /// `enter` declines keeps its old description, which a later refresh will correct.
-pub fn refresh(tree: &mut Node, folder: &Path, enter: &dyn Fn(&Path) -> bool) -> io::Result<()> {
-    let mut walk = Walk { path: PathBuf::new(), enter, rereads: stamps_miss_writes(folder) };
+pub fn refresh(
+    tree: &mut Node,
+    folder: &Path,
+    enter: &dyn Fn(&Path) -> bool,
+    company: Company,
+) -> io::Result<()> {
+    let mut walk =
+        Walk { path: PathBuf::new(), enter, company, rereads: stamps_miss_writes(folder) };
     if walk.node(CWD, folder.as_os_str(), tree, 0)? == Found::Gone {
         *tree = Node::fresh(Kind::Other, 0);
     }
@@ -46,6 +60,7 @@ enum Found {
 struct Walk<'a> {
     path: PathBuf,
     enter: &'a dyn Fn(&Path) -> bool,
+    company: Company,
     rereads: bool,
 }
 
@@ -75,7 +90,7 @@ impl Walk<'_> {
                 if unchanged
                     && !self.rereads
                     && node.has_at_most(FEW_ENTRIES)
-                    && all_unchanged(parent, name, node)
+                    && self.all_unchanged(parent, name, node)
                 {
                     return Ok(found);
                 }
@@ -86,11 +101,15 @@ impl Walk<'_> {
                 if depth == 0 || (self.enter)(&self.path) {
                     found = self.dir(parent, name, node, (permissions(&stat), unchanged), depth)?;
                     (node.stamp, node.modified, node.mode) = (stamp, modified, permissions(&stat));
+                    self.vouch_for(node);
                 }
                 self.path.pop();
                 return Ok(found);
             }
-            _ if unchanged => return Ok(Found::Same),
+            _ if unchanged => {
+                self.vouch_for(node);
+                return Ok(Found::Same);
+            }
             FileType::RegularFile => Kind::File(Content::Unread),
             FileType::Symlink => {
                 Kind::Link(OsString::from_vec(fs::readlinkat(parent, name, [])?.into_bytes()))
@@ -99,6 +118,30 @@ impl Walk<'_> {
         };
         *node = Node { kind, mode: permissions(&stat), modified, stamp, watch: None };
         Ok(Found::Changed)
+    }
+
+    /// For a node that has just been checked. One that changed has lost its watch.
+    fn vouch_for(&self, node: &mut Node) {
+        let is_quiet = node.watch.is_some()
+            && self.company == Company::Nobody
+            && node.entries().into_iter().flatten().all(|(_, child)| child.is_quiet());
+        node.watch.iter_mut().for_each(|watch| watch.is_quiet = is_quiet);
+    }
+
+    /// It only looks, so a link that a live service swaps in on the way can do no harm.
+    fn all_unchanged(&self, parent: BorrowedFd, path: &OsStr, node: &mut Node) -> bool {
+        let is_same =
+            node.children_mut().filter(|(_, child)| !child.is_quiet()).all(|(name, child)| {
+                let mut below = OsString::with_capacity(path.len() + 1 + name.len());
+                below.extend([path, "/".as_ref(), name]);
+                stat_at(parent, &below)
+                    .is_ok_and(|stat| stat.is_some_and(|stat| describes(child, &stat)))
+                    && self.all_unchanged(parent, &below, child)
+            });
+        if is_same {
+            self.vouch_for(node);
+        }
+        is_same
     }
 
     fn dir(
@@ -145,16 +188,6 @@ impl Walk<'_> {
 
 fn describes(node: &Node, stat: &Stat) -> bool {
     node.stamp == Some(Stamp::of(stat)) && node.modified == Time::modified(stat)
-}
-
-/// It only looks, so a link that a live service swaps in on the way can do no harm.
-fn all_unchanged(parent: BorrowedFd, path: &OsStr, node: &Node) -> bool {
-    node.entries().into_iter().flatten().all(|(name, child)| {
-        let mut below = OsString::with_capacity(path.len() + 1 + name.len());
-        below.extend([path, "/".as_ref(), name]);
-        stat_at(parent, &below).is_ok_and(|stat| stat.is_some_and(|stat| describes(child, &stat)))
-            && all_unchanged(parent, &below, child)
-    })
 }
 
 /// Returns once the file system's clock has moved on. Until then, a change could leave a file

@@ -83,6 +83,7 @@ struct Kept {
     live: Node,
     watches: Option<Watches>,
     clock: File,
+    company: Company,
 }
 
 impl Kept {
@@ -94,18 +95,19 @@ impl Kept {
             root,
             live: Node::default(),
             watches,
+            company: Company::Nobody,
             clock: File::create(scratch.join("clock")).unwrap(),
         }
     }
 
     fn refresh(&mut self, enter: &dyn Fn(&Path) -> bool) {
         self.watches.iter().for_each(|watches| watches.take_events(&mut self.live));
-        refresh(&mut self.live, &self.root, enter).unwrap();
+        refresh(&mut self.live, &self.root, enter, self.company).unwrap();
         wait_for_clock(&self.clock).unwrap();
     }
 
-    fn settle(&mut self) {
-        self.watches.iter().for_each(|watches| watches.settle(&mut self.live, &self.root));
+    fn cover(&mut self) {
+        self.watches.iter().for_each(|watches| watches.cover(&mut self.live, &self.root));
         wait_for_clock(&self.clock).unwrap();
     }
 
@@ -113,7 +115,7 @@ impl Kept {
     fn rest(&mut self) {
         for _ in 0..2 {
             self.refresh(&|_| true);
-            self.settle();
+            self.cover();
         }
     }
 }
@@ -141,13 +143,13 @@ fn a_restored_folder_equals_its_snapshot_whatever_was_done_to_it() {
             if let Some(before) = before {
                 let earlier = snapshots.last().map(|last| &last.0);
                 snapshots.push((packs.snapshot(&mut kept.live, &root, earlier).unwrap(), before));
-                kept.settle();
+                kept.cover();
                 continue;
             }
             let (snapshot, expected) = snapshots.choose(&mut rng).unwrap();
             restore(&mut kept.live, snapshot, &root, &Contents { repo: &repo, packs: &packs })
                 .unwrap();
-            kept.settle();
+            kept.cover();
             // Reading the files disturbs them all, so some rounds go on unchecked.
             if rng.random_ratio(2, 3) {
                 assert_eq!(described(&root), *expected, "seed {seed}, round {round}");
@@ -159,7 +161,7 @@ fn a_restored_folder_equals_its_snapshot_whatever_was_done_to_it() {
 }
 
 #[test]
-fn only_touched_files_are_looked_at_until_events_are_lost() {
+fn an_open_file_stays_in_doubt_and_so_does_every_file_once_events_are_lost() {
     let scratch = tempfile::tempdir().unwrap();
     let mut kept = Kept::new(scratch.path(), 1000);
     let names = ["a/read", "a/also", "b/left"];
@@ -167,6 +169,7 @@ fn only_touched_files_are_looked_at_until_events_are_lost() {
     let root = Beneath::open(&kept.root).unwrap();
     names.iter().for_each(|name| root.write(name.as_ref(), b"x", 0o644).unwrap());
     kept.rest();
+    kept.company = Company::Services;
     let is_watched = kept.watches.is_some();
     let mut quiet_after = |opens: usize| {
         paths[..2].iter().cycle().take(opens).for_each(|path| drop(File::open(path).unwrap()));
@@ -175,6 +178,9 @@ fn only_touched_files_are_looked_at_until_events_are_lost() {
     };
     assert_eq!(quiet_after(1), [false, is_watched, is_watched]);
     assert_eq!(quiet_after(120_000), [false; 3]);
+    kept.company = Company::Nobody;
+    kept.refresh(&|_| true);
+    assert_eq!(kept.live.is_quiet(), is_watched);
 }
 
 /// Stands in for a write through a mapping, which safe Rust cannot make.

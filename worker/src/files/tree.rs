@@ -150,6 +150,13 @@ impl Node {
         Some(entries)
     }
 
+    /// For changes to their watches alone, which leave the folder's edition as it is.
+    pub(super) fn children_mut(&mut self) -> impl Iterator<Item = (&OsString, &mut Node)> {
+        let entries =
+            if let Kind::Dir { entries, .. } = &mut self.kind { Some(entries) } else { None };
+        entries.into_iter().flatten()
+    }
+
     pub fn edition(&self) -> Option<Edition> {
         match self.kind {
             Kind::Dir { edition, .. } => edition,

@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    Kind, Node,
+    Node,
     inotify::Inotify,
     tree::{Watch, WatchId},
 };
@@ -42,42 +42,34 @@ impl Watches {
         }
     }
 
-    /// Trusts the watched files from here on, and adds watches. `tree` must just have been refreshed
-    /// in full, and no process of a run may be alive: it could hold a file open.
-    pub fn settle(&self, tree: &mut Node, folder: &Path) {
+    /// Adds watches, which count once a refresh has checked their files again. No process of a run
+    /// may be alive: it could swap a folder for a link.
+    pub fn cover(&self, tree: &mut Node, folder: &Path) {
         let mut room = self.most.saturating_sub(count_watched(tree));
-        self.settle_node(tree, &mut folder.to_owned(), &mut room);
+        self.cover_node(tree, &mut folder.to_owned(), &mut room);
     }
 
-    fn settle_node(&self, node: &mut Node, path: &mut PathBuf, room: &mut usize) -> bool {
-        if node.is_quiet() {
-            return true;
+    fn cover_node(&self, node: &mut Node, path: &mut PathBuf, room: &mut usize) {
+        if node.is_quiet() || *room == 0 {
+            return;
         }
-        // A new watch may have missed something, so it counts only after one more refresh.
-        let mut is_quiet = node.watch.is_some();
-        if node.watch.is_none() && *room > 0 {
+        if node.watch.is_none() {
             *room -= 1;
             let id = self.inotify.watch(path, node.entries().is_some());
             node.watch = id.map(|id| Watch { id, is_quiet: false });
         }
-        if let Kind::Dir { entries, .. } = &mut node.kind {
-            for (name, child) in entries {
-                path.push(name);
-                is_quiet &= self.settle_node(child, path, room);
-                path.pop();
-            }
+        for (name, child) in node.children_mut() {
+            path.push(name);
+            self.cover_node(child, path, room);
+            path.pop();
         }
-        node.watch.iter_mut().for_each(|watch| watch.is_quiet = is_quiet);
-        is_quiet
     }
 }
 
 /// Returns whether the node is still quiet. Without a list, anything may have been touched.
 fn disturb(node: &mut Node, touched: Option<&BTreeSet<WatchId>>) -> bool {
     let mut is_quiet = true;
-    if let Kind::Dir { entries, .. } = &mut node.kind {
-        entries.values_mut().for_each(|child| is_quiet &= disturb(child, touched));
-    }
+    node.children_mut().for_each(|(_, child)| is_quiet &= disturb(child, touched));
     if let Some(watch) = &mut node.watch {
         watch.is_quiet &= is_quiet && touched.is_some_and(|touched| !touched.contains(&watch.id));
     }

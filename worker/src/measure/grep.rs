@@ -28,8 +28,15 @@ pub fn search(grep: &Grep, work: &Beneath, haystacks: &[Haystack]) -> Result<Fin
     let regex = Regex::new(&grep.regex)?;
     let (mut searched, mut occurrences, mut places) = (0, 0, Vec::new());
     let mut line = Vec::new();
+    let mut folder = (None, None);
     for haystack in haystacks {
-        let Some(file) = work.file(&haystack.path)? else { continue };
+        if folder.0 != haystack.path.parent() {
+            folder = (haystack.path.parent(), work.folder_of(&haystack.path)?);
+        }
+        let Some((folder, name)) = folder.1.as_ref().zip(haystack.path.file_name()) else {
+            continue;
+        };
+        let Some(file) = folder.file(name.as_ref())? else { continue };
         let mut reader = BufReader::new(file);
         // Git's test for a binary file.
         if reader.fill_buf()?.iter().take(8000).any(|&byte| byte == 0) {

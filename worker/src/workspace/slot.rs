@@ -16,7 +16,9 @@ use super::{
     ports::Ports,
     snapshots::{Snapshots, read_cached, write_cached},
 };
-use crate::files::{Contents, Node, Watches, refresh, remove_path, restore, wait_for_clock};
+use crate::files::{
+    Company, Contents, Node, Watches, refresh, remove_path, restore, wait_for_clock,
+};
 
 /// The folders that a run can write to. A snapshot covers them all.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,6 +57,8 @@ pub struct Slot {
     /// What the areas held when last looked at. Its stamps show what is out of date.
     live: Node,
     watches: Option<Watches>,
+    /// Until the next restore.
+    pub company: Company,
     /// How many slots its worker has.
     one_of: usize,
     pub snapshots: Snapshots,
@@ -92,6 +96,7 @@ impl Slot {
             ports,
             live,
             watches: None,
+            company: Company::Nobody,
             one_of,
             snapshots,
             warm_for: None,
@@ -135,7 +140,7 @@ impl Slot {
         self.take_events();
         let folder = self.area(Area::Work);
         let work = self.live.make(Area::Work.name()).ok_or(io::ErrorKind::NotADirectory)?;
-        refresh(work, &folder, enter)?;
+        refresh(work, &folder, enter, self.company)?;
         wait_for_clock(&self.lock)
     }
 
@@ -145,11 +150,12 @@ impl Slot {
 
     fn refresh_all(&mut self) -> io::Result<()> {
         self.take_events();
-        refresh(&mut self.live, &self.folder.join(AREAS), &|_| true)
+        refresh(&mut self.live, &self.folder.join(AREAS), &|_| true, self.company)
     }
 
     /// Makes every area equal to `target`. No process of a run may be alive.
     pub fn restore(&mut self, target: &Node, repo: &Repository) -> Result<()> {
+        self.company = Company::Nobody;
         self.refresh_all()?;
         let contents = Contents { repo, packs: &self.snapshots.packs };
         let areas = self.folder.join(AREAS);
@@ -157,7 +163,7 @@ impl Slot {
         if self.watches.is_none() && !self.live.has_at_most(SMALL_TREE) {
             self.watches = Watches::open(&areas, self.one_of);
         }
-        self.watches.iter().for_each(|watches| watches.settle(&mut self.live, &areas));
+        self.watches.iter().for_each(|watches| watches.cover(&mut self.live, &areas));
         Ok(wait_for_clock(&self.lock)?)
     }
 
