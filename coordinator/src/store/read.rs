@@ -5,6 +5,7 @@ use std::{
     io::{Cursor, Read, Seek, SeekFrom},
     ops::Range,
     str::FromStr,
+    sync::Mutex,
 };
 
 use anyhow::{Context, Result};
@@ -130,25 +131,28 @@ impl Store {
     /// Oldest first.
     pub fn rows(&self, selection: &Selection) -> Result<Vec<Row>> {
         let prefixes = self.prefixes(selection)?;
-        let scan = |ids: Range<u8>| -> Result<Vec<Row>> {
-            let mut rows = Vec::new();
+        let rows = Mutex::new(Vec::new());
+        let scan = |ids: Range<u8>| -> Result<()> {
             for prefix in &prefixes {
                 let key = |first| [prefix.as_slice(), &[first]].concat();
                 for value in self.index.range(key(ids.start)..key(ids.end)).values() {
                     let row: Row = postcard::from_bytes(&value?)?;
-                    rows.extend(selection.matches(&row).then_some(row));
+                    if selection.matches(&row) {
+                        rows.lock().expect("a scan does not panic").push(row);
+                    }
                 }
             }
-            Ok(rows)
+            Ok(())
         };
         // Our ids are hexadecimal, so each thread gets half of them.
-        let (low, high) = std::thread::scope(|scope| {
+        std::thread::scope(|scope| {
             let high = scope.spawn(|| scan(b'8'..u8::MAX));
-            (scan(0..b'8'), high.join().expect("a scan does not panic"))
+            scan(0..b'8').and(high.join().expect("a scan does not panic"))
+        })?;
+        let mut rows = rows.into_inner().expect("a scan does not panic");
+        rows.sort_by_cached_key(|row| {
+            (row.run_at, row.position.map(|p| (p.draw, p.arm)), row.id.clone())
         });
-        let mut rows = low?;
-        rows.extend(high?);
-        rows.sort_by_cached_key(|row| (row.run_at, row.position.map(|p| (p.draw, p.arm))));
         Ok(rows)
     }
 
