@@ -17,4 +17,6 @@ pub use files::remove_path;
 pub use fleet::{Options, Role, Worker};
 pub use measure::{JUNIT, with_proof};
 pub use sandbox::{Allowance, Policy, Sandbox, SandboxChoice, supervise_if_asked};
-pub use workspace::{DataDir, Gap, Lack, Listing, borrow_objects, git_command, patch_text};
+pub use workspace::{
+    DataDir, Gap, Lack, Listing, author_after, borrow_objects, git_command, patch_text,
+};

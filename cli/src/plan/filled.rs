@@ -8,13 +8,13 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use git2::{FileMode, ObjectType, Oid, Repository, Signature, Time, build::TreeUpdateBuilder};
+use git2::{FileMode, ObjectType, Oid, Repository, build::TreeUpdateBuilder};
 use thunderjar_common::{
     ids::{CommitId, Digest},
     paths::RepoPath,
     plan::{FILLED_REPOSITORY, Plan},
 };
-use thunderjar_worker::{Gap, Lack, Listing, git_command};
+use thunderjar_worker::{Gap, Lack, Listing, author_after, git_command};
 
 use crate::checkout::Checkout;
 
@@ -48,11 +48,7 @@ pub fn fill(checkout: &Checkout, commit: Oid, hidden: &[RepoPath]) -> Result<Oid
     let filled = if tree == base.tree_id() {
         commit
     } else {
-        let author = Signature::new(
-            "Thunderjar",
-            "thunderjar@localhost",
-            &Time::new(base.time().seconds(), 0),
-        )?;
+        let author = author_after(&base)?;
         store.commit(None, &author, &author, "Filled in\n", &store.find_tree(tree)?, &[&base])?
     };
     // Another command may be writing the same memo.

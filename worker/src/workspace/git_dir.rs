@@ -5,7 +5,7 @@
 use std::{fs, os::unix::fs::MetadataExt, path::Path};
 
 use anyhow::{Result, ensure};
-use git2::{Index, IndexTime, Oid, Signature, Time};
+use git2::{Commit, Index, IndexTime, Oid, Signature, Time};
 use thunderjar_common::{durable::if_found, plan::History};
 
 use super::{Clone, checkout::path_of};
@@ -24,6 +24,11 @@ const CONFIG: &str = "\
 [maintenance]
 \tauto = false
 ";
+
+/// For a commit of ours on top of `base`. It has no time of its own, so its id is always the same.
+pub fn author_after(base: &Commit) -> Result<Signature<'static>, git2::Error> {
+    Signature::new("Thunderjar", "thunderjar@localhost", &Time::new(base.time().seconds(), 0))
+}
 
 impl Clone {
     /// Gives a new worktree the objects of `tree`, and with full history those of `commit`.
@@ -74,11 +79,7 @@ impl Clone {
         }
         let (commit, tree) = (self.repo.find_commit(commit)?, self.repo.find_tree(tree)?);
         let parents = if history == History::Full { vec![&commit] } else { Vec::new() };
-        let author = Signature::new(
-            "Thunderjar",
-            "thunderjar@localhost",
-            &Time::new(commit.time().seconds(), 0),
-        )?;
+        let author = author_after(&commit)?;
         let head = self.repo.commit(None, &author, &author, "Baseline\n", &tree, &parents)?;
         let known: String = parents
             .iter()

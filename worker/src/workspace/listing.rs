@@ -1,8 +1,9 @@
 //! A commit's visible files, and what its `.gitattributes` say of them.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use git2::{AttrCheckFlags, AttrValue, Index, Oid, Repository};
-use std::path::{Path, PathBuf};
 use thunderjar_common::paths::RepoPath;
 
 use super::{

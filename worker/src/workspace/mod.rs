@@ -21,6 +21,7 @@ pub use checkout::Checkout;
 pub use clone::{Clone, borrow_objects, git_command};
 pub use downloads::Downloads;
 pub use gap::{Gap, Lack};
+pub use git_dir::author_after;
 pub use layout::{DataDir, touch};
 pub use listing::Listing;
 pub use patch::Patch;
