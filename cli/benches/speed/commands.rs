@@ -12,7 +12,7 @@ type Figures = Vec<(String, f64)>;
 
 /// The test suite and the agent take next to no time, so what is left is Thunderjar's own.
 fn of_tasks(scale: usize) -> Figures {
-    let (project, tasks) = (generated(1000), 10 * scale);
+    let (project, tasks) = (generated(1000).without_base_check(), 10 * scale);
     project.commit(&[("test.sh", "for test in tests/*.sh; do . ./$test || exit; done\n")]);
     let fix = "echo done > src/fix$n.sh; echo \"test -e src/fix$n.sh\" > tests/fix$n.sh; git add src/fix$n.sh tests";
     let commit = "git -c user.name=T -c user.email=t@example.com -c gc.auto=0 commit -qm \"Add the missing part number $n\"";
@@ -38,7 +38,7 @@ fn of_tasks(scale: usize) -> Figures {
 }
 
 fn of_grep(scale: usize) -> Figures {
-    let project = generated(1000 * scale);
+    let project = generated(1000 * scale).without_base_check();
     let grep = json!({ "type": "grep", "glob": "**", "pattern": r"as\s+any", "expect": "absent", "scope": "worktree" });
     project.configure("true", [grep], json!({}));
     time_thunderjar(&project, "run");
@@ -47,7 +47,7 @@ fn of_grep(scale: usize) -> Figures {
 }
 
 fn of_one_run(scale: usize) -> Figures {
-    let project = Project::new(&[]);
+    let project = Project::new(&[]).without_base_check();
     let agent = format!(
         "for n in $(seq {}); do seq $n $((n + 50)) > file$n; done; seq {}",
         100 * scale,

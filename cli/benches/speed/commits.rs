@@ -29,13 +29,8 @@ fn run(project: &Project, commits: &[&str], cache: &[&str]) -> Vec<Value> {
         json!([]),
         json!({ "tasks": tasks, "cache": cache, "commands": commands }),
     );
-    time(
-        project
-            .program(binary("thunderjar"))
-            .env_remove("THUNDERJAR_NO_BASE_CHECK")
-            .args(["run", "--trials=2"]),
-    );
-    project.thunderjar("list results --experiment validation --format json").list()
+    time(project.program(binary("thunderjar")).args(["run", "--trials=2"]));
+    project.validations()
 }
 
 fn mean_setup(results: &[Value]) -> f64 {

@@ -70,7 +70,7 @@ pub fn measure(project: &Project, prelude: &str) {
     project.configure(&agent, [command(&check)], json!({ "sandbox": null }));
     flush_disks();
     let mut run = project.program(binary("thunderjar"));
-    run.env_remove("THUNDERJAR_NO_BASE_CHECK").args(["run", "-j2", "--fail-under=1"]);
+    run.args(["run", "-j2", "--fail-under=1"]);
     let ours = time(run.arg(format!("--trials={RUNS}"))) / RUNS as f64;
     let sandbox = project.results()[0]["sandbox"].as_str().unwrap().to_owned();
     project.git(&["clean", "-fdxq"]);

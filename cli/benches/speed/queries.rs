@@ -39,7 +39,7 @@ fn coordinator_of(project: &Project) -> Option<u32> {
 }
 
 pub fn measure() {
-    let project = Project::new(&[]);
+    let project = Project::new(&[]).without_base_check();
     let measurements = json!([command("true"), command("true || npm test"), grep("src/**", "as any", "absent"), { "type": "fileExists", "path": "README" }]);
     let sample = project.grade("echo x > y", measurements.clone(), json!({}));
     let tasks: serde_json::Map<_, _> = (0..1000)

@@ -13,7 +13,7 @@ pub fn measure() {
     println!("Worker processes, with {RUNS_EACH} agents of 2 s for each");
     let mut alone = None;
     for count in [1, 2, 4, 8] {
-        let project = Project::new(&[]);
+        let project = Project::new(&[]).without_base_check();
         project.configure("sleep 2", [command("true")], json!({}));
         let fleet = Fleet::start(&project, "");
         let workers: Vec<_> =

@@ -13,7 +13,7 @@ const RUNS: usize = 60;
 const SETUP: &str = "for package in $(seq 1000); do mkdir -p node_modules/p$package; for file in $(seq 100); do echo $package $file > node_modules/p$package/f$file.js; done; done";
 
 pub fn measure() {
-    let project = generated(7000);
+    let project = generated(7000).without_base_check();
     let (agent, check) = agent_and_check(&project);
     println!("With a setup that writes 100,000 ignored files, in ms of wall time");
     let fresh = worktree_loop(&project, 4, &format!("sh -c '{SETUP}'; {agent}; {check}"));

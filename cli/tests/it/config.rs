@@ -26,10 +26,10 @@ fn typescript_with_imports_and_loops_equals_the_same_toml() {
          import settings from './bench/trials.json';
          const tasks: Record<string, Absent> = {};
          for (const name of names) {
-           tasks[name] = { prompt: text, measurements: [{ type: 'grep', glob: '**', pattern: /x\\/y/i, expect: 'absent' }] };
+           tasks[name] = { prompt: text, measurements: [{ type: 'grep', glob: '**', pattern: /x\\/y/i, expect: 'present' }] };
          }
          export default defineConfig({
-           commands: { harnesses: { h: 'true {model}' } },
+           commands: { harnesses: { h: 'echo x/y > {model}' } },
            tasks,
            experiments: { e: { variables: { models: [Size.Small, 'large'] }, ...settings } },
          } satisfies object);",
@@ -39,11 +39,11 @@ fn typescript_with_imports_and_loops_equals_the_same_toml() {
 
     let task = |name| {
         format!(
-            "[tasks.{name}]\nprompt = 'Do it.'\nmeasurements = [{{ type = 'grep', glob = '**', pattern = '(?i)x\\/y', expect = 'absent' }}]\n"
+            "[tasks.{name}]\nprompt = 'Do it.'\nmeasurements = [{{ type = 'grep', glob = '**', pattern = '(?i)x\\/y', expect = 'present' }}]\n"
         )
     };
     let toml = format!(
-        "commands.harnesses.h = 'true {{model}}'\n{}{}[experiments.e]\ntrials = 2\nvariables.models = ['small', 'large']\n",
+        "commands.harnesses.h = 'echo x/y > {{model}}'\n{}{}[experiments.e]\ntrials = 2\nvariables.models = ['small', 'large']\n",
         task("a"),
         task("b")
     );

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::{
     local::WAITING_AGENT,
-    support::{Fleet, Project, command, eventually},
+    support::{Fleet, Project, command, done, eventually},
 };
 
 fn outbox_of(project: &Project, worker: &str) -> usize {
@@ -23,7 +23,7 @@ fn outbox_of(project: &Project, worker: &str) -> usize {
 #[test]
 fn a_restart_of_the_coordinator_neither_stops_nor_repeats_a_run() {
     let project = Project::new(&[]);
-    project.configure(WAITING_AGENT, [command("true")], json!({}));
+    project.configure(WAITING_AGENT, [done()], json!({}));
     let mut fleet = Fleet::start(&project, "");
     let _worker = fleet.worker("w", "");
     let submit = fleet.start_ctl("submit --trials 3");
@@ -38,7 +38,7 @@ fn a_restart_of_the_coordinator_neither_stops_nor_repeats_a_run() {
 #[test]
 fn a_result_in_the_outbox_outlives_both_sides() {
     let project = Project::new(&[]);
-    project.configure(WAITING_AGENT, [command("true")], json!({}));
+    project.configure(WAITING_AGENT, [done()], json!({}));
     let mut fleet = Fleet::start(&project, "");
     let worker = fleet.worker("w", "");
     let batch = fleet.submit("--trials 2");
@@ -59,7 +59,7 @@ fn a_result_in_the_outbox_outlives_both_sides() {
 #[test]
 fn a_worker_killed_while_grading_does_not_pay_for_the_agent_again() {
     let project = Project::new(&[("tests/t.sh", "base\n")]);
-    project.write("grade.sh", "echo >> \"$SHARED/grading\"; until [ -e \"$SHARED/go\" ]; do sleep 0.02; done; grep base tests/t.sh && test -f work\n");
+    project.write("grade.sh", "test -f work || exit 1; echo >> \"$SHARED/grading\"; until [ -e \"$SHARED/go\" ]; do sleep 0.02; done; grep base tests/t.sh && test -f work\n");
     let measurements = [
         command("mkdir only-once"),
         json!({ "type": "check", "path": "grade.sh" }),
@@ -152,7 +152,7 @@ fn storm(harm_workers: bool) -> (usize, usize) {
     let project = Project::new(&[]);
     // Each fault lets a few more agents finish, so the batch cannot outrun the faults.
     let agent = "echo >> \"$SHARED/launches\"; until [ -e \"$SHARED/wave$((THUNDERJAR_TRIAL / 12))\" ]; do sleep 0.02; done; echo $THUNDERJAR_TRIAL > n";
-    project.configure(agent, [command("[ $(($(cat n) % 2)) = 0 ]")], json!({}));
+    project.configure(agent, [command("test -f n && [ $(($(cat n) % 2)) = 0 ]")], json!({}));
     let mut fleet = Fleet::start(&project, if harm_workers { "--lost-after 2s" } else { "" });
     let proxy = Proxy::to(fleet.address.clone());
     let access = project.outside("proxied.access");

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     local::WAITING_AGENT,
-    support::{Fleet, Project, command, eventually},
+    support::{Fleet, Project, done, eventually},
 };
 
 fn outcomes(results: &[Value]) -> BTreeSet<String> {
@@ -55,7 +55,7 @@ fn workers_fetch_from_the_remote_and_get_a_bundle_of_the_rest() {
     let remote = project.outside("remote.git");
     project.git(&["clone", "-q", "--bare", ".", remote.to_str().unwrap()]);
     project.git(&["remote", "add", "origin", remote.to_str().unwrap()]);
-    project.configure("cat version >> \"$SHARED/seen\"", [command("true")], json!({}));
+    project.configure("cat version >> \"$SHARED/seen\"; touch done", [done()], json!({}));
     let fleet = Fleet::start(&project, "");
     let _worker = fleet.worker("w", "");
     let bundles = || std::fs::read_dir(fleet.data.join("assets")).unwrap().count();
@@ -72,7 +72,7 @@ fn workers_fetch_from_the_remote_and_get_a_bundle_of_the_rest() {
 #[test]
 fn a_remote_that_cannot_be_read_is_named_before_any_run() {
     let project = Project::new(&[]);
-    project.configure("true", [command("true")], json!({}));
+    project.configure("touch done", [done()], json!({}));
     let fleet = Fleet::start(&project, "");
     fleet.ctl("submit --detach --repo ../typo").exits(2).says("../typo is no repository");
     let elsewhere = project.outside("only-on-workers.git").display().to_string();
@@ -87,7 +87,7 @@ fn a_remote_that_cannot_be_read_is_named_before_any_run() {
 #[test]
 fn a_run_waits_for_a_fit_worker_and_status_says_why() {
     let project = Project::new(&[]);
-    project.configure("true", [command("true")], json!({ "requires": ["gpu"] }));
+    project.configure("touch done", [done()], json!({ "requires": ["gpu"] }));
     let fleet = Fleet::start(&project, "");
     let batch = fleet.submit("");
     fleet.wait_for_status("no worker is connected");
@@ -104,11 +104,16 @@ fn a_run_waits_for_a_fit_worker_and_status_says_why() {
 fn a_worker_that_fails_every_run_stops_taking_them() {
     let project = Project::new(&[]);
     project.configure(
-        "true",
-        [command("true")],
+        "touch done",
+        [done()],
         json!({ "commands": { "setup": "case $PWD in */broken/*) exit 1;; esac" } }),
     );
     let fleet = Fleet::start(&project, "");
+    // A broken worker would fail the base check, so a sound one grades the base and leaves.
+    let first = fleet.worker("first", "");
+    fleet.ctl("validate --trials 1").ok();
+    first.signal(Signal::TERM);
+    first.finish().ok();
     let _broken = fleet.worker("broken", "");
     let batch = fleet.submit("--trials 14");
     fleet.wait_for_status("every run of this batch has failed here");
@@ -120,7 +125,7 @@ fn a_worker_that_fails_every_run_stops_taking_them() {
 #[test]
 fn cancel_needs_force_for_anothers_batch_and_resume_finishes_it() {
     let mut project = Project::new(&[]);
-    project.configure(WAITING_AGENT, [command("true")], json!({}));
+    project.configure(WAITING_AGENT, [done()], json!({}));
     let batch = {
         let fleet = Fleet::start(&project, "");
         fleet.submit("--trials 3")
@@ -141,7 +146,7 @@ fn cancel_needs_force_for_anothers_batch_and_resume_finishes_it() {
 fn a_drained_worker_finishes_its_run_and_takes_no_more() {
     for by_signal in [true, false] {
         let project = Project::new(&[]);
-        project.configure(WAITING_AGENT, [command("true")], json!({}));
+        project.configure(WAITING_AGENT, [done()], json!({}));
         let fleet = Fleet::start(&project, "");
         let worker = fleet.worker("w", "");
         fleet.submit("--trials 4");
@@ -161,7 +166,7 @@ fn a_drained_worker_finishes_its_run_and_takes_no_more() {
 #[test]
 fn a_backup_taken_during_a_batch_restores_with_logs_and_patches() {
     let project = Project::new(&[]);
-    project.configure(&format!("echo work > file; {WAITING_AGENT}"), [command("true")], json!({}));
+    project.configure(&format!("echo work > file; {WAITING_AGENT}"), [done()], json!({}));
     let mut fleet = Fleet::start(&project, "--lost-after 1s");
     let worker = fleet.worker("w", "");
     let batch = fleet.submit("--trials 2");
@@ -186,7 +191,7 @@ fn a_backup_taken_during_a_batch_restores_with_logs_and_patches() {
 #[test]
 fn metrics_and_probes_are_served_and_logs_can_be_json() {
     let project = Project::new(&[]);
-    project.configure("true", [command("true")], json!({}));
+    project.configure("touch done", [done()], json!({}));
     let fleet = Fleet::start(&project, "--metrics-listen 127.0.0.1:0 --log-format json");
     let log = fleet.coordinator.as_ref().unwrap().printed();
     let first: Value = serde_json::from_str(log.lines().next().unwrap()).unwrap();
@@ -199,7 +204,8 @@ fn metrics_and_probes_are_served_and_logs_can_be_json() {
     };
     assert!(get("/readyz").starts_with("HTTP/1.0 200"));
     fleet.submit("--trials 7");
+    // The base check is queued too.
     eventually("the gauge", || {
-        get("/metrics").contains("\nthunderjar_runs_queued 7\n").then_some(())
+        get("/metrics").contains("\nthunderjar_runs_queued 8\n").then_some(())
     });
 }

@@ -13,7 +13,7 @@ use tonic::{
     transport::{Certificate, ClientTlsConfig, Endpoint},
 };
 
-use crate::support::{Fleet, Project, command};
+use crate::support::{Fleet, Project, command, done};
 
 #[test]
 fn each_token_does_its_own_job_only() {
@@ -76,14 +76,14 @@ fn a_workers_owner_limits_the_paths_and_variables_of_batches() {
     let fleet = Fleet::start(&project, "");
     let _worker = fleet
         .worker("w", &format!("--allow-path {} --allow-env API_KEY", project.shared.display()));
-    project.configure("true", [command("true")], json!({ "passEnv": ["API_KEY"] }));
+    project.configure("touch done", [done()], json!({ "passEnv": ["API_KEY"] }));
     fleet.ctl("submit").ok();
-    project.configure("true", [command("true")], json!({ "passEnv": ["CLOUD_TOKEN"] }));
+    project.configure("touch done", [done()], json!({ "passEnv": ["CLOUD_TOKEN"] }));
     fleet.ctl("submit").exits(3).says("--allow-env CLOUD_TOKEN");
     std::os::unix::fs::symlink(&project.home, project.shared.join("way-out")).unwrap();
     project.configure(
-        "true",
-        [command("true")],
+        "touch done",
+        [done()],
         json!({ "sandbox": { "read": [project.shared.join("way-out")] } }),
     );
     fleet.ctl("submit").exits(3).says("--allow-path");

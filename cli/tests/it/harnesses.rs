@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, command};
+use crate::support::{Project, command, done};
 
 const AIDER_BANNER: &str =
     "printf 'Aider v0.86.2\\nModel: anthropic/claude-sonnet-4-6 with diff edit format\\n\\n'";
@@ -132,9 +132,9 @@ fn a_cli_that_floods_its_output_and_never_exits_is_graded_with_its_usage() {
 #[test]
 fn a_custom_harness_reports_its_tokens_and_the_config_prices_them() {
     let project = Project::new(&[]);
-    let agent = r#"echo '{"inputTokens": 1000000, "outputTokens": 500000}' > "$THUNDERJAR_USAGE_FILE" # {model}"#;
+    let agent = r#"touch done; echo '{"inputTokens": 1000000, "outputTokens": 500000}' > "$THUNDERJAR_USAGE_FILE" # {model}"#;
     let more = json!({ "prices": { "own": { "input": 2, "output": 10 } }, "experiments": { "e": { "variables": { "models": ["own"] } } } });
-    let usage = &project.grade(agent, [command("true")], more)["usage"];
+    let usage = &project.grade(agent, [done()], more)["usage"];
     assert_eq!(
         json!([usage["costUsd"], usage["costEstimated"], usage["turns"]]),
         json!([7.0, true, null])

@@ -3,10 +3,10 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Project, command, eventually, is_running};
+use crate::support::{Project, command, done, eventually, is_running};
 
 /// Trial 1 ends at once. Later ones wait for `$SHARED/go`.
-pub const WAITING_AGENT: &str = "echo $THUNDERJAR_TRIAL >> \"$SHARED/launches\"; echo thinking; until [ $THUNDERJAR_TRIAL = 1 ] || [ -e \"$SHARED/go\" ]; do sleep 0.02; done";
+pub const WAITING_AGENT: &str = "touch done; echo $THUNDERJAR_TRIAL >> \"$SHARED/launches\"; echo thinking; until [ $THUNDERJAR_TRIAL = 1 ] || [ -e \"$SHARED/go\" ]; do sleep 0.02; done";
 
 fn only_batch(project: &Project) -> String {
     project.thunderjar("list batches --format json").list()[0]["id"].as_str().unwrap().to_owned()
@@ -28,11 +28,7 @@ fn the_demo_ends_in_a_verdict() {
 fn an_interrupt_stops_the_agents_and_resume_runs_only_what_is_missing() {
     let project = Project::new(&[]);
     let marker = format!("9{}", rand::random::<u32>());
-    project.configure(
-        &format!("setsid sleep {marker} & {WAITING_AGENT}"),
-        [command("true")],
-        json!({}),
-    );
+    project.configure(&format!("setsid sleep {marker} & {WAITING_AGENT}"), [done()], json!({}));
     let run = project.start("run --trials 3");
     project.wait_for_lines("launches", 2);
     run.signal(Signal::INT);
@@ -57,7 +53,7 @@ fn a_killed_run_leaves_no_process_and_can_be_resumed() {
     let marker = format!("9{}", rand::random::<u32>());
     project.configure(
         WAITING_AGENT,
-        [command("true")],
+        [done()],
         json!({ "commands": { "beforeRun": format!("setsid sleep {marker} &") } }),
     );
     let run = project.start("run --trials 2");
@@ -73,7 +69,7 @@ fn a_killed_run_leaves_no_process_and_can_be_resumed() {
 #[test]
 fn other_terminals_work_during_a_run() {
     let project = Project::new(&[]);
-    project.configure(WAITING_AGENT, [command("test -f README")], json!({}));
+    project.configure(WAITING_AGENT, [done()], json!({}));
     let run = project.start("run --trials 2");
     project.wait_for_lines("launches", 2);
     eventually("the first result", || project.results().pop());
@@ -96,7 +92,7 @@ fn other_terminals_work_during_a_run() {
 #[test]
 fn a_run_outlives_its_background_coordinator() {
     let project = Project::new(&[]);
-    project.configure(WAITING_AGENT, [command("true")], json!({}));
+    project.configure(WAITING_AGENT, [done()], json!({}));
     let run = project.start("run --trials 3");
     project.wait_for_lines("launches", 2);
     let children = std::fs::read_dir("/proc").unwrap().flatten().filter(|entry| {
@@ -157,8 +153,8 @@ fn wide_tables_are_split_to_fit() {
     let mut project = Project::new(&[]);
     let models: Vec<_> = (1..=6).map(|number| format!("a-rather-long-model-{number}")).collect();
     project.configure(
-        "true {model}",
-        [command("true")],
+        "touch done # {model}",
+        [done()],
         json!({ "experiments": { "e": { "variables": { "models": models } } } }),
     );
     project.thunderjar("run -j 2").ok();
@@ -173,9 +169,9 @@ fn commands_take_an_experiment_by_either_spelling_or_the_only_one() {
     let project = Project::new(&[]);
     project.thunderjar("run").exits(2).says("there is no config").says("thunderjar init");
     project.configure(
-        "true",
-        [command("true")],
-        json!({ "commands": { "harnesses": { "other": "true" } } }),
+        "touch done",
+        [done()],
+        json!({ "commands": { "harnesses": { "other": "touch done" } } }),
     );
     project.thunderjar("compare").exits(2).says("run an experiment first");
     project.thunderjar("run --experiment e").ok();

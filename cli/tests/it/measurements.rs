@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, command, grep};
+use crate::support::{Project, command, done, grep};
 
 /// Each measurement's result and detail, without short-circuit.
 fn findings(project: &Project, agent: &str, measurements: impl Into<Value>) -> Vec<String> {
@@ -136,10 +136,13 @@ fn a_command_passes_only_by_its_exit_code() {
 fn a_missing_tool_is_an_error_unless_the_agent_removed_it() {
     let project = Project::new(&[("tools/linter", "#!/bin/sh\n")]);
     let more = || json!({ "env": { "PATH": "$PWD/tools:$PATH" } });
-    let result = project.grade("true", [command("absent-runner --all")], more());
+    project.configure("true", [command("absent-runner --all")], more());
+    // The base check would find the tool missing before any run did.
+    let result = project.result_of("run --no-base-check");
     assert_eq!(result["error"]["kind"], "runner-missing");
-    project.assert_outcome(&project.grade("true", [command("linter")], more()), "PASS");
-    project.assert_outcome(&project.grade("rm tools/linter", [command("linter")], more()), "FAIL");
+    for (agent, outcome) in [("touch done", "PASS"), ("touch done; rm tools/linter", "FAIL")] {
+        project.assert_outcome(&project.grade(agent, [command("linter"), done()], more()), outcome);
+    }
 }
 
 #[test]

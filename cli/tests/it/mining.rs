@@ -104,7 +104,6 @@ fn past_fixes_become_tasks_that_a_replay_passes_and_nothing_else_does() {
         ]
     );
 
-    project.set_env("THUNDERJAR_NO_BASE_CHECK", "0");
     let run = project.thunderjar("run -j 2 ").ok().says("Passed 3/3 0/3 0/3 0/3 3/3");
     let details = json!(project.results()).to_string();
     assert!(

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, command, grep};
+use crate::support::{Project, command, done, grep};
 
 fn changed_files(patch: &str) -> Vec<&str> {
     patch
@@ -11,17 +11,18 @@ fn changed_files(patch: &str) -> Vec<&str> {
         .collect()
 }
 
-fn patch_of(project: &Project, agent: &str, more: Value) -> String {
-    let result = project.grade(agent, [command("true")], more);
+/// The task is to create `path`.
+fn patch_of(project: &Project, agent: &str, path: &str, more: Value) -> String {
+    let result = project.grade(agent, [command(&format!("test -e {path}"))], more);
     project.assert_outcome(&result, "PASS");
     project.show(&result, "patch")
 }
 
 #[test]
 fn what_setup_apply_and_services_write_is_not_the_agents() {
-    let project = Project::new(&[("lock", "old\n")]);
+    let project = Project::new(&[("lock", "old\n"), (".gitignore", "done\n")]);
     project.write("prompts/rules.md", "Never write as any.\n");
-    let result = project.grade("test -z \"$(git status --porcelain -- . ':!service.pid')\" && grep new lock && cat CLAUDE.md", [grep("**", "as any", "absent")], json!({
+    let result = project.grade("test -z \"$(git status --porcelain -- . ':!service.pid')\" && grep new lock && cat CLAUDE.md && touch done", [grep("**", "as any", "absent"), done()], json!({
         "commands": { "setup": "echo new > lock; touch generated", "beforeRun": "echo 1 > service.pid" },
         "prompts": { "rules": { "apply": "cp prompts/rules.md CLAUDE.md" } },
         "experiments": { "e": { "variables": { "prompts": ["rules"] } } },
@@ -34,7 +35,7 @@ fn what_setup_apply_and_services_write_is_not_the_agents() {
 fn the_patch_is_the_same_whatever_the_agent_does_to_git() {
     let project = Project::new(&[("gone", "x\n")]);
     let edit = "echo more >> README; mkdir d; printf 'a\\nb\\n' > d/new; rm gone";
-    let expected = patch_of(&project, edit, json!({}));
+    let expected = patch_of(&project, edit, "d/new", json!({}));
     assert_eq!(changed_files(&expected), ["README", "d/new", "gone"]);
     for then in [
         "git add -A",
@@ -44,7 +45,11 @@ fn the_patch_is_the_same_whatever_the_agent_does_to_git() {
         "echo d >> .git/info/exclude",
         "git init -q d",
     ] {
-        assert_eq!(patch_of(&project, &format!("{edit}; {then}"), json!({})), expected, "{then}");
+        assert_eq!(
+            patch_of(&project, &format!("{edit}; {then}"), "d/new", json!({})),
+            expected,
+            "{then}"
+        );
     }
     for result in project.results() {
         assert_eq!(
@@ -62,6 +67,7 @@ fn the_baselines_ignore_rules_decide() {
     let patch = patch_of(
         &project,
         agent,
+        "sneaky",
         json!({ "commands": { "setup": "mkdir .venv && echo '*' > .venv/.gitignore" } }),
     );
     assert_eq!(changed_files(&patch), [".gitignore", "build/tracked", "logs/keep.log", "sneaky"]);
@@ -78,7 +84,7 @@ fn git_applies_the_patch_with_every_kind_of_change() {
     ]);
     let agent = "chmod +x script; rm -r folder plain; echo f > folder; mkdir plain; echo i > plain/inner; ln -s script link; printf '\\0\\1\\2' > binary
                  printf 'no end' > 'café au lait'; grep -c \"$(printf '\\r')\" run.bat > returns; printf 'three\\r\\n' >> run.bat";
-    std::fs::write(project.outside("p"), patch_of(&project, agent, json!({}))).unwrap();
+    std::fs::write(project.outside("p"), patch_of(&project, agent, "binary", json!({}))).unwrap();
     project.git(&["apply", "--index", project.outside("p").to_str().unwrap()]);
     let read = |path: &str| std::fs::read(project.root.join(path)).unwrap();
     assert_eq!(

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, command};
+use crate::support::{Project, command, done};
 
 fn graded(project: &Project) -> Value {
     project.thunderjar("compare --experiment e --format json").ok().json()["arms"][0]["graded"]
@@ -16,9 +16,9 @@ fn results_pool_until_the_template_or_the_harness_changes() {
         let test = json!({ "type": "correctness-test", "templatePath": "bench/templates/t.sh" });
         project.configure(agent, [test], json!({ "commands": { "testRunner": "sh" }, "tasks": { "t": { "description": description } } }));
     };
-    project.write("bench/templates/t.sh", "true\n");
+    project.write("bench/templates/t.sh", "test -e done\n");
     for description in ["one", "a new description changes nothing"] {
-        configure("true", description);
+        configure("touch done", description);
         project.thunderjar("run").ok();
     }
     assert_eq!(graded(&project), 2);
@@ -28,7 +28,7 @@ fn results_pool_until_the_template_or_the_harness_changes() {
         .says("1 of 1 run finished")
         .says("Passed 3/3");
 
-    project.write("bench/templates/t.sh", "true # stricter\n");
+    project.write("bench/templates/t.sh", "test -e done # stricter\n");
     project.thunderjar("run --dry-run").ok().says(
         "3 stored results of agent/default/default on t would stop counting (changed: grader)",
     );
@@ -38,7 +38,7 @@ fn results_pool_until_the_template_or_the_harness_changes() {
         .ok()
         .says("Left out 3 older results of t: the grader changed.");
 
-    configure("true --other", "one");
+    configure("touch done other", "one");
     project.thunderjar("run").ok();
     assert_eq!(graded(&project), 1);
     let batches: Vec<_> = project
@@ -55,9 +55,9 @@ fn results_pool_until_the_template_or_the_harness_changes() {
 #[test]
 fn arms_with_different_graders_are_not_set_against_each_other() {
     let project = Project::new(&[]);
-    for (model, check) in [("old", "true"), ("new", "false")] {
+    for (model, check) in [("old", "test -e done"), ("new", "false")] {
         project.configure(
-            "true {model}",
+            "touch done # {model}",
             [command(check)],
             json!({ "experiments": { "e": { "trials": 12, "variables": { "models": [model] } } } }),
         );
@@ -91,8 +91,8 @@ fn a_quick_failure_is_never_retried_and_an_exit_code_is_no_grade() {
 fn a_harness_that_never_got_going_is_outside_the_pass_rate() {
     let project = Project::new(&[]);
     project.configure(
-        "[ $THUNDERJAR_TRIAL = 1 ] || [ -e \"$SHARED/fixed\" ] || no-such-agent",
-        [command("true")],
+        "[ $THUNDERJAR_TRIAL = 1 ] || [ -e \"$SHARED/fixed\" ] || no-such-agent && touch done",
+        [done()],
         json!({}),
     );
     let summary =
@@ -115,7 +115,7 @@ fn a_harness_that_never_got_going_is_outside_the_pass_rate() {
 #[test]
 fn result_files_have_distinct_valid_names_and_ignore_themselves() {
     let project = Project::new(&[]);
-    project.configure("true {model}", [command("true")], json!({ "experiments": { "e": { "trials": 4, "variables": { "models": ["openrouter/qwen/x:free"] } } } }));
+    project.configure("touch done # {model}", [done()], json!({ "experiments": { "e": { "trials": 4, "variables": { "models": ["openrouter/qwen/x:free"] } } } }));
     project.commit(&[]);
     project.thunderjar("run -j 4").ok();
     let names = std::fs::read_dir(project.root.join("bench/results"))

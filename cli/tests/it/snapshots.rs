@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Project, command};
+use crate::support::{Project, command, done};
 
 const COUNTED: &str = "echo \"$(cat version 2>/dev/null)\" >> \"$SHARED/setups\"";
 
@@ -15,15 +15,17 @@ fn no_run_sees_what_an_earlier_one_left() {
     let describe = "find . ~ \"$TMPDIR\" -printf '%p %m %n %T@ %s\\n' -type f -exec cksum {} + | grep -v '^[^ ]*/tmp [0-9]' | grep -v '/tmp/thunderjar-test[^/]* ' | sort | cksum >> \"$SHARED/states\"";
     let meddle = "cp -p node_modules/dep/i.js old; echo b > node_modules/dep/i.js; touch -r old node_modules/dep/i.js; echo x > ~/.bashrc; rm \"$TMPDIR/t\"
                   git config my.key 2; git commit -q --allow-empty -m x; rm README; mkdir -p README/deep; chmod 0 README/deep README ~/.config";
+    // Only the base check sees the slot as setup left it, before any restore.
+    let on_the_base = format!("test -e done || {{ {describe}; false; }}");
     project.configure(
-        &format!("{describe}; {meddle}"),
-        [command("touch node_modules/coverage")],
+        &format!("{describe}; {meddle}; touch done"),
+        [command(&on_the_base), command("touch node_modules/coverage")],
         json!({ "commands": { "setup": setup } }),
     );
     project.thunderjar("run --trials 3").ok();
     project.thunderjar("run").ok();
     let states = project.shared_lines("states");
-    assert_eq!(states, vec![states[0].clone(); 4]);
+    assert_eq!(states, vec![states[0].clone(); 5]);
     assert_eq!(project.shared_lines("setups").len(), 1);
 }
 
@@ -37,7 +39,11 @@ fn in_a_large_tree_no_edit_is_missed_and_none_lasts() {
     let check = "test $(cat src/21/3 ignored/deep/file) = oldold && printf new | tee src/21/3 ignored/deep/file";
     let setup = "mkdir -p ignored/deep; printf old > ignored/deep/file";
     project.commit(&[("src/21/3", "old")]);
-    project.configure(agent, [command(check)], json!({ "commands": { "setup": setup } }));
+    project.configure(
+        agent,
+        [command(check), command("grep new src/20/2")],
+        json!({ "commands": { "setup": setup } }),
+    );
     project.thunderjar("run --trials 5").ok().says("5 passed");
     for result in project.results() {
         assert_eq!(result["diff"]["filesChanged"], 2, "{}", project.show(&result, "patch"));
@@ -72,7 +78,7 @@ fn build_output_seeds_descendants_and_never_ancestors() {
     for commit in [&commits[1], &commits[0], &commits[2], &commits[1]] {
         let more = json!({ "cache": ["target"], "commands": { "setup": setup }, "experiments": { "e": { "commitHash": commit } } });
         project.assert_outcome(
-            &project.grade("true", [command("cmp version target/built")], more),
+            &project.grade("touch done", [command("cmp version target/built"), done()], more),
             "PASS",
         );
     }
@@ -81,10 +87,9 @@ fn build_output_seeds_descendants_and_never_ancestors() {
 
 #[test]
 fn the_base_check_sets_up_the_oldest_commit_first() {
-    let mut project = Project::new(&[(".gitignore", "target\n")]);
-    project.set_env("THUNDERJAR_NO_BASE_CHECK", 0);
+    let project = Project::new(&[(".gitignore", "target\n")]);
     let commits = ["1", "2", "3", "4", "5"].map(|version| project.commit(&[("version", version)]));
-    let task = |at: usize| json!({ "prompt": "Do it.", "commitHash": commits[at], "measurements": [command("test -e done")] });
+    let task = |at: usize| json!({ "prompt": "Do it.", "commitHash": commits[at], "measurements": [done()] });
     let tasks =
         json!({ "t": null, "a": task(3), "b": task(0), "c": task(4), "d": task(2), "e": task(1) });
     let setup = "mkdir -p target; cat version >> target/built; echo $(cat target/built) >> \"$SHARED/setups\"";
@@ -101,8 +106,8 @@ fn only_setups_downloads_last() {
     for _ in 0..2 {
         project.commit(&[]);
         let result = project.grade(
-            "rm ~/.npm/_cacache/package && touch ~/.npm/_cacache/poison",
-            [command("true")],
+            "rm ~/.npm/_cacache/package && touch ~/.npm/_cacache/poison done",
+            [done()],
             json!({ "commands": { "setup": setup } }),
         );
         assert_eq!(result["exitCode"], 0);
@@ -114,7 +119,7 @@ fn only_setups_downloads_last() {
 fn a_damaged_cache_is_rebuilt() {
     let project = Project::new(&[(".gitignore", "dep\n")]);
     let more = || json!({ "commands": { "setup": format!("{COUNTED}; echo whole > dep") } });
-    project.grade("grep whole dep && rm dep", [command("true")], more());
+    project.grade("grep whole dep && rm dep && touch done", [done()], more());
     let mut damage = project.program("find");
     damage.arg(project.home.join(".cache")).args([
         "-path",
@@ -126,6 +131,8 @@ fn a_damaged_cache_is_rebuilt() {
         "+",
     ]);
     assert!(damage.status().unwrap().success());
-    project.assert_outcome(&project.grade("true", [command("grep whole dep")], more()), "PASS");
+    // The task is the same, so the run meets the damage, and no base check before it.
+    project
+        .assert_outcome(&project.grade("grep whole dep && touch done", [done()], more()), "PASS");
     assert_eq!(project.shared_lines("setups").len(), 2);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Fleet, Project, command};
+use crate::support::{Fleet, Project, command, done};
 
 fn add_submodule(project: &Project, library: &Project, path: &str) {
     project.git(&["submodule", "add", "-q", library.root.to_str().unwrap(), path]);
@@ -71,8 +71,8 @@ fn what_the_clone_lacks_is_refused_before_any_agent_starts_unless_it_is_hidden()
     project.commit(&[]);
     project.git(&["submodule", "deinit", "-q", "--all"]);
     std::fs::remove_dir_all(project.root.join(".git/modules")).unwrap();
-    let agent = "echo started >> \"$SHARED/launches\"";
-    project.configure(agent, [command("true")], json!({}));
+    let agent = "echo started >> \"$SHARED/launches\"; touch done";
+    project.configure(agent, [done()], json!({}));
     project
         .thunderjar("run")
         .exits(2)
@@ -80,10 +80,7 @@ fn what_the_clone_lacks_is_refused_before_any_agent_starts_unless_it_is_hidden()
         .says("git submodule update")
         .says("`hide`");
     assert!(project.shared_lines("launches").is_empty());
-    project.assert_outcome(
-        &project.grade(agent, [command("true")], json!({ "hide": ["vendor"] })),
-        "PASS",
-    );
+    project.assert_outcome(&project.grade(agent, [done()], json!({ "hide": ["vendor"] })), "PASS");
 }
 
 #[test]
@@ -96,7 +93,8 @@ fn the_rules_of_the_folders_above_stop_at_a_submodule() {
     project.commit(&[]);
     let agent =
         "touch 'my lib'/*; test -z \"$(git status -s)\" && touch build 'my lib/build' 'my lib/own'";
-    let result = project.grade(agent, [command("sh 'my lib/run.sh'")], json!({}));
+    let result =
+        project.grade(agent, [command("sh 'my lib/run.sh' && test -e 'my lib/build'")], json!({}));
     project.assert_outcome(&result, "PASS");
     assert_eq!(result["diff"]["filesChanged"], 1);
     assert!(project.show(&result, "patch").contains("my lib/build"));

@@ -6,9 +6,8 @@ use crate::support::{Fleet, Project, command};
 
 const AGENT: &str = "echo >> \"$SHARED/launches\"; touch done";
 
-fn with_base_check(measurements: Value) -> Project {
-    let mut project = Project::new(&[]);
-    project.set_env("THUNDERJAR_NO_BASE_CHECK", "0");
+fn measured_by(measurements: Value) -> Project {
+    let project = Project::new(&[]);
     project.configure(AGENT, measurements, json!({}));
     project
 }
@@ -109,7 +108,7 @@ fn a_name_that_only_the_solution_and_the_hidden_test_know_is_pointed_out() {
 
 #[test]
 fn a_new_task_is_graded_untouched_once_and_again_when_it_changes() {
-    let project = with_base_check(json!([command("echo not yet; test -e done")]));
+    let project = measured_by(json!([command("echo not yet; test -e done")]));
     project.thunderjar("run").ok().says("t fails, as it should").says("exited with code 1 not yet");
     assert!(!project.thunderjar("run").ok().stderr.contains("untouched"));
     project.configure(AGENT, [command("test -f done")], json!({}));
@@ -119,7 +118,7 @@ fn a_new_task_is_graded_untouched_once_and_again_when_it_changes() {
 
 #[test]
 fn a_green_check_or_a_missing_tool_costs_nothing() {
-    let project = with_base_check(json!([command("test -e done"), command("pytest-or-so")]));
+    let project = measured_by(json!([command("test -e done"), command("pytest-or-so")]));
     project.thunderjar("run").exits(3).says("pytest-or-so is missing from the baseline");
     project.configure(AGENT, [command("true")], json!({}));
     project.thunderjar("run").exits(1);
@@ -130,8 +129,15 @@ fn a_green_check_or_a_missing_tool_costs_nothing() {
 }
 
 #[test]
+fn a_variable_turns_the_base_check_off() {
+    let project = measured_by(json!([command("true")])).without_base_check();
+    project.thunderjar("run").ok().says("PASSED");
+    assert!(project.validations().is_empty());
+}
+
+#[test]
 fn a_detached_batch_waits_for_its_base_check_through_a_restart() {
-    let project = with_base_check(json!([command("true")]));
+    let project = measured_by(json!([command("true")]));
     let mut fleet = Fleet::start(&project, "");
     let green = fleet.submit("");
     project.configure(AGENT, [command("test -e done")], json!({}));

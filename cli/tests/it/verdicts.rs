@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::samples::{import, result};
-use crate::support::{Project, command};
+use crate::support::{Project, command, done};
 
 /// Model `good` always passes and `bad` never does.
 fn contest(models: &[&str], more: Value) -> Project {
@@ -102,9 +102,9 @@ fn a_budget_stops_between_pairs_and_can_be_raised() {
 #[test]
 fn a_budget_asks_for_a_cost_that_it_cannot_know() {
     let project = Project::new(&[]);
-    project.configure("true", [command("true")], json!({}));
+    project.configure("touch done", [done()], json!({}));
     project.thunderjar("run --budget 5").exits(2).says("assumedCostUsd");
-    project.configure("true", [command("true")], json!({ "commands": { "harnesses": { "agent": { "command": "true", "assumedCostUsd": 2 } } } }));
+    project.configure("touch done", [done()], json!({ "commands": { "harnesses": { "agent": { "command": "touch done", "assumedCostUsd": 2 } } } }));
     project.thunderjar("run --budget 5 --trials 9 -j 4").exits(3).says("2 of 9 runs finished");
 }
 

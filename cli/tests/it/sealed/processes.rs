@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Project, command, is_running};
+use crate::support::{Project, command, done, is_running};
 
 #[test]
 fn a_server_left_behind_dies_with_its_phase() {
@@ -14,12 +14,14 @@ fn a_server_left_behind_dies_with_its_phase() {
     );
     let is_gone = "flock -n lock true";
     let result = project.grade(
-        &format!("cat; {is_gone} && {linger}"),
-        [command(&format!("{is_gone} && {linger}")), command(is_gone)],
+        &format!("touch done; cat; {is_gone} && {linger}"),
+        [command(&format!("{is_gone} && {linger}")), command(is_gone), done()],
         json!({ "commands": { "setup": linger } }),
     );
     project.assert_outcome(&result, "PASS");
     assert_eq!(result["exitCode"], 0);
+    // The phase that follows setup is the base's first measurement.
+    assert_eq!(project.validations()[0]["measurements"][0]["result"], "PASS");
     assert!(!is_running(&marker));
 }
 
@@ -28,12 +30,12 @@ fn services_last_the_run_and_no_longer() {
     let project = Project::new(&[]);
     let marker = format!("9{}", rand::random::<u32>());
     let is_up = "! flock -n \"$TMPDIR/lock\" true";
-    let result = project.grade(is_up, [command(is_up)], json!({ "commands": {
+    let result = project.grade(&format!("{is_up} && touch done"), [command(is_up), done()], json!({ "commands": {
         "beforeRun": format!("setsid flock \"$TMPDIR/lock\" sh -c 'seq 100000; sleep {marker}' & until {is_up}; do sleep 0.01; done"),
         "afterRun": format!("{is_up} && echo up >> \"$SHARED/after\""),
     } }));
     project.assert_outcome(&result, "PASS");
-    assert_eq!(project.shared_lines("after"), ["up"]);
+    assert_eq!(project.shared_lines("after"), ["up"; 2], "once for the base, and once for the run");
     assert!(!is_running(&marker));
 }
 
@@ -42,7 +44,7 @@ fn a_deadline_keeps_the_patch_and_counts_against_the_agent() {
     let project = Project::new(&[]);
     let result = project.grade(
         "echo half > work; sleep 600",
-        [command("true")],
+        [command("test -e work")],
         json!({ "tasks": { "t": { "timeout": "2s" } } }),
     );
     assert_eq!(
@@ -54,11 +56,13 @@ fn a_deadline_keeps_the_patch_and_counts_against_the_agent() {
         project.thunderjar("compare --experiment e --format json").json()["arms"][0]["passRate"],
         0.0
     );
-    let result = project.grade(
-        "true",
-        [command("true")],
+    project.configure(
+        "touch done",
+        [done()],
         json!({ "commands": { "setup": "sleep 600" }, "timeouts": { "setup": "100ms" } }),
     );
+    // The base check would meet the slow setup before any run did.
+    let result = project.result_of("run --no-base-check");
     assert!(
         result["error"]["message"].as_str().unwrap().starts_with("setup timed out after 100ms")
     );
@@ -68,8 +72,8 @@ fn a_deadline_keeps_the_patch_and_counts_against_the_agent() {
 fn a_silent_agent_is_left_alone_and_a_sleeping_machine_is_no_timeout() {
     let project = Project::new(&[]);
     // It outlasts its deadline by the clock, while the worker stands still.
-    let agent = "echo >> \"$SHARED/began\"; until [ -e \"$SHARED/stopped\" ]; do sleep 0.02; done; sleep 7; echo >> \"$SHARED/slept\"; until [ -e \"$SHARED/woken\" ]; do sleep 0.02; done; sleep 0.3";
-    project.configure(agent, [command("true")], json!({ "tasks": { "t": { "timeout": "6s" } } }));
+    let agent = "echo >> \"$SHARED/began\"; until [ -e \"$SHARED/stopped\" ]; do sleep 0.02; done; sleep 7; echo >> \"$SHARED/slept\"; until [ -e \"$SHARED/woken\" ]; do sleep 0.02; done; sleep 0.3; touch done";
+    project.configure(agent, [done()], json!({ "tasks": { "t": { "timeout": "6s" } } }));
     let run = project.start("run");
     project.wait_for_lines("began", 1);
     run.signal(Signal::STOP);
@@ -83,10 +87,10 @@ fn a_silent_agent_is_left_alone_and_a_sleeping_machine_is_no_timeout() {
 #[test]
 fn a_gigabyte_of_output_keeps_its_head_and_tail_in_flat_memory() {
     let project = Project::new(&[]);
-    let agent = r#"echo first; yes "$(printf '%999s' x)" | head -c 1000000000; echo last; echo '{"outputTokens":7}' > "$THUNDERJAR_USAGE_FILE""#;
+    let agent = r#"touch done; echo first; yes "$(printf '%999s' x)" | head -c 1000000000; echo last; echo '{"outputTokens":7}' > "$THUNDERJAR_USAGE_FILE""#;
     project.configure(
         agent,
-        [command("echo >> \"$SHARED/graded\"; until [ -e \"$SHARED/go\" ]; do sleep 0.02; done")],
+        [command("test -e done || exit 1; echo >> \"$SHARED/graded\"; until [ -e \"$SHARED/go\" ]; do sleep 0.02; done")],
         json!({}),
     );
     let run = project.start("run");

@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::symlink};
 
 use serde_json::json;
 
-use crate::support::{Project, command};
+use crate::support::{Project, command, done};
 
 #[test]
 fn the_checkout_the_store_other_slots_and_home_are_out_of_reach() {
@@ -30,9 +30,9 @@ fn the_checkout_the_store_other_slots_and_home_are_out_of_reach() {
         tool; env; cat /proc/$PPID/environ; cat '{root}/uncommitted' '{root}/.git/thunderjar/client.access' '{root}/thunderjar.config.ts'
         grep -rh -e PRIVATE -e SLOT- -e repositoryformat {home} '{root}' --exclude-dir=.git
         while read -r slot; do cat "$slot/mine" "$slot/../../log"; done < "$SHARED/slots"
-        touch '{root}/planted' {home}/planted ../planted ../../planted; true"#
+        touch '{root}/planted' {home}/planted ../planted ../../planted; touch done"#
     );
-    project.configure(&agent, [command("true")], json!({}));
+    project.configure(&agent, [done()], json!({}));
     project.thunderjar("run --trials 2 -j 2").ok();
     for result in project.results() {
         let log = project.show(&result, "log");
@@ -64,7 +64,7 @@ fn settings_in_home_do_not_trip_up_tools_that_search_upwards() {
         Project::new(&[("Cargo.toml", "[package]\nname = \"sample\"\n"), ("src/lib.rs", "")]);
     project.write(project.home.join(".cargo/config.toml"), "not even TOML");
     project.assert_outcome(
-        &project.grade("true", [command("cargo read-manifest")], json!({})),
+        &project.grade("touch done", [command("cargo read-manifest"), done()], json!({})),
         "PASS",
     );
     project.thunderjar("clean").ok().says("Removed 1 worktree");
@@ -75,8 +75,8 @@ fn setup_apply_and_measurements_are_confined_too() {
     let project = Project::new(&[]);
     let confined = format!("! cat '{}/README'", project.root.display());
     let result = project.grade(
-        "true",
-        [command(&confined)],
+        "touch done",
+        [command(&confined), done()],
         json!({
             "commands": { "setup": confined, "beforeRun": confined, "afterRun": confined },
             "prompts": { "p": { "apply": format!("{confined} && touch AGENTS.md") } },
@@ -92,18 +92,16 @@ fn the_config_can_grant_paths_but_never_thunderjars_own() {
     let project = Project::new(&[]);
     project.write(project.home.join(".npmrc"), "registry\n");
     let result = project.grade(
-        "true",
-        [command("grep registry ~/.npmrc && ! echo x >> ~/.npmrc")],
+        "touch done",
+        [command("grep registry ~/.npmrc && ! echo x >> ~/.npmrc"), done()],
         json!({ "sandbox": { "read": ["~/.npmrc"] } }),
     );
     project.assert_outcome(&result, "PASS");
 
     let store = project.root.join(".git/thunderjar");
-    assert_eq!(
-        project.grade("true", [command("true")], json!({ "sandbox": { "read": [store] } }))["error"]
-            ["kind"],
-        "unsupported"
-    );
+    project.configure("touch done", [done()], json!({ "sandbox": { "read": [store] } }));
+    project.thunderjar("run").exits(3).says("it holds Thunderjar's own data");
+    assert_eq!(project.validations().pop().unwrap()["error"]["kind"], "unsupported");
     project.write(project.outside("data/file"), "x");
     let check = format!(
         "cat {} && ! cat '{}/format' && ! cat '{}/README'",
@@ -113,8 +111,8 @@ fn the_config_can_grant_paths_but_never_thunderjars_own() {
     );
     project.assert_outcome(
         &project.grade(
-            "true",
-            [command(&check)],
+            "touch done",
+            [command(&check), done()],
             json!({ "sandbox": { "read": [project.outside("")] } }),
         ),
         "PASS",
@@ -148,10 +146,10 @@ fn programs_linked_onto_path_or_named_by_a_harness_work() {
 fn the_worker_follows_no_link_and_runs_no_hook_of_the_agents() {
     let project = Project::new(&[("tests/old.sh", "true\n")]);
     project.write(project.outside("victim/file"), "PRIVATE\n");
-    project.write("bench/templates/t.sh", "true\n");
+    project.write("bench/templates/t.sh", "test -e done\n");
     let (victim, shared) = (project.outside("victim"), project.shared.display());
     let agent = format!(
-        "rm -r tests README; ln -s {0} tests; ln -s {0}/file README; ln -sf {0}/file \"$THUNDERJAR_USAGE_FILE\"
+        "touch done; rm -r tests README; ln -s {0} tests; ln -s {0}/file README; ln -sf {0}/file \"$THUNDERJAR_USAGE_FILE\"
          git config core.fsmonitor 'touch {shared}/hooked'; git config filter.x.clean 'touch {shared}/hooked'; echo '* filter=x' > .gitattributes",
         victim.display()
     );
@@ -181,7 +179,7 @@ fn a_sandbox_that_does_not_confine_is_refused() {
         "PATH",
         format!("{}:{}", project.outside("bin").display(), std::env::var("PATH").unwrap()),
     );
-    project.configure("true", [command("true")], json!({}));
+    project.configure("touch done", [done()], json!({}));
     project
         .thunderjar("run --sandbox bubblewrap")
         .exits(2)

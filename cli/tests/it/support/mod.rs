@@ -6,4 +6,4 @@ mod project;
 
 pub use fleet::Fleet;
 pub use process::{Background, Output, binary, eventually, is_running};
-pub use project::{Project, command, grep};
+pub use project::{Project, command, done, grep};

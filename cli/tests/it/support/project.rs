@@ -14,6 +14,11 @@ pub fn command(run: &str) -> Value {
     json!({ "type": "command", "run": run })
 }
 
+/// Fails on the base, as the base check demands, and passes once the agent has run `touch done`.
+pub fn done() -> Value {
+    command("test -e done")
+}
+
 pub fn grep(glob: &str, pattern: &str, expect: &str) -> Value {
     json!({ "type": "grep", "glob": glob, "pattern": pattern, "expect": expect })
 }
@@ -90,8 +95,6 @@ impl Project {
             .env_clear()
             .env("HOME", &self.home)
             .env("THUNDERJAR_USER", "tester");
-        // Most tests here have a measurement that any base passes.
-        command.env("THUNDERJAR_NO_BASE_CHECK", "1");
         for name in
             ["PATH", "THUNDERJAR_SANDBOX", "RUSTUP_TOOLCHAIN", "LLVM_PROFILE_FILE", "SSL_CERT_FILE"]
         {
@@ -110,6 +113,12 @@ impl Project {
 
     pub fn set_env(&mut self, name: &str, value: impl ToString) {
         self.env.push((name.to_owned(), value.to_string()));
+    }
+
+    /// For benchmarks, whose figures leave the check out.
+    pub fn without_base_check(mut self) -> Self {
+        self.set_env("THUNDERJAR_NO_BASE_CHECK", 1);
+        self
     }
 
     /// Puts a shell script on the PATH, as if it were installed.
@@ -147,13 +156,27 @@ impl Project {
         self.thunderjar("list results --format json").list()
     }
 
+    /// What base checks and `validate` have stored.
+    pub fn validations(&self) -> Vec<Value> {
+        self.thunderjar("list results --experiment validation --format json").list()
+    }
+
     /// Runs one agent once, and returns its result.
     #[track_caller]
     pub fn grade(&self, agent: &str, measurements: impl Into<Value>, more: Value) -> Value {
         self.configure(agent, measurements, more);
-        let output = self.thunderjar("run");
-        assert!(matches!(output.code, Some(0 | 3)), "{output:#?}");
-        self.results().pop().unwrap()
+        self.result_of("run")
+    }
+
+    /// The one result that a command adds.
+    #[track_caller]
+    pub fn result_of(&self, arguments: &str) -> Value {
+        let earlier = self.results().len();
+        let output = self.thunderjar(arguments);
+        let mut results = self.results();
+        // A refusal by the base check can exit with 3 too, and adds none.
+        assert!(matches!(output.code, Some(0 | 3)) && results.len() == earlier + 1, "{output:#?}");
+        results.pop().unwrap()
     }
 
     /// `part` is `patch`, `log` or `transcript`.
