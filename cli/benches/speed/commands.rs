@@ -4,8 +4,8 @@ use serde_json::json;
 
 use crate::{
     overhead::generated,
-    support::{Project, command},
-    timing::{Dashboard, median_of, row, time_script, time_thunderjar},
+    support::{Dashboard, Project, command},
+    timing::{median_of, row, time_page, time_script, time_thunderjar},
 };
 
 type Figures = Vec<(String, f64)>;
@@ -57,11 +57,12 @@ fn of_one_run(scale: usize) -> Figures {
     let id = result["id"].as_str().unwrap();
     let shown = |part| median_of(5, || time_thunderjar(&project, &format!("show {id} {part}")));
     let dashboard = Dashboard::start(&project);
+    let page = |part| time_page(&project, &dashboard, &format!("/run?id={id}&part={part}"));
     vec![
         ("show --patch, 100 files".into(), shown("--patch")),
         ("show --log, 100,000 lines".into(), shown("--log")),
-        ("the page of that patch".into(), dashboard.time(&format!("/run?id={id}&part=patch&"))),
-        ("the page of that log".into(), dashboard.time(&format!("/run?id={id}&part=log&"))),
+        ("the page of that patch".into(), page("patch")),
+        ("the page of that log".into(), page("log")),
     ]
 }
 

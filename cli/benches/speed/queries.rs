@@ -9,8 +9,8 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
 
 use crate::{
-    support::{Project, command, eventually, grep},
-    timing::{Dashboard, median_of, memory, row, time_thunderjar},
+    support::{Dashboard, Project, command, eventually, grep},
+    timing::{median_of, memory, row, time_page, time_thunderjar},
 };
 
 /// Copies of one real result, spread over 50 tasks and 4 arms.
@@ -108,10 +108,10 @@ pub fn measure() {
         }
         peak("in queries");
         let dashboard = Dashboard::start(&project);
-        for page in ["/?", "/compare?experiment=e&", "/runs?experiment=e&outcome=FAIL&"] {
+        for page in ["/", "/compare?experiment=e", "/runs?experiment=e&outcome=FAIL"] {
             row(
-                &format!("the page {}", &page[..page.len() - 1]),
-                format!("{:7.1}", dashboard.time(page)),
+                &format!("the page {page}"),
+                format!("{:7.1}", time_page(&project, &dashboard, page)),
             );
         }
     }

@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use crate::support::{Background, Project, binary};
+use crate::support::{Dashboard, Project, binary, with_token};
 
 /// The milliseconds that a command takes. It must succeed.
 pub fn time(command: &mut Command) -> f64 {
@@ -29,25 +29,10 @@ pub fn median_of(times: usize, mut measure: impl FnMut() -> f64) -> f64 {
     values[times / 2]
 }
 
-pub struct Dashboard<'a> {
-    project: &'a Project,
-    view: Background,
-}
-
-impl<'a> Dashboard<'a> {
-    pub fn start(project: &'a Project) -> Self {
-        let view = project.start("view --port 0");
-        view.wait_to_say("Ctrl-C");
-        Self { project, view }
-    }
-
-    /// The time until a page's last byte, which leaves out the browser's own. `page` ends in `?` or `&`.
-    pub fn time(&self, page: &str) -> f64 {
-        let printed = self.view.printed();
-        let (origin, token) = printed.lines().next().unwrap().split_once("/?").unwrap();
-        let address = format!("{origin}{page}{token}");
-        median_of(5, || time(self.project.program("curl").args(["-fsS", &address])))
-    }
+/// The time until a page's last byte, which leaves out the browser's own.
+pub fn time_page(project: &Project, dashboard: &Dashboard, page: &str) -> f64 {
+    let url = format!("http://{}{}", dashboard.address, with_token(page, &dashboard.token));
+    median_of(5, || time(project.program("curl").args(["-fsS", &url])))
 }
 
 /// A process's memory in MB: `VmRSS` for now, `VmHWM` for its peak. `None` once it has exited.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     local::WAITING_AGENT,
-    support::{Fleet, Project, done, eventually},
+    support::{Fleet, Project, done, eventually, get},
 };
 
 fn outcomes(results: &[Value]) -> BTreeSet<String> {
@@ -195,17 +195,11 @@ fn metrics_and_probes_are_served_and_logs_can_be_json() {
     let fleet = Fleet::start(&project, "--metrics-listen 127.0.0.1:0 --log-format json");
     let log = fleet.coordinator.as_ref().unwrap().printed();
     let first: Value = serde_json::from_str(log.lines().next().unwrap()).unwrap();
-    let get = |path: &str| {
-        let mut stream =
-            std::net::TcpStream::connect(first["fields"]["address"].as_str().unwrap()).unwrap();
-        std::io::Write::write_all(&mut stream, format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())
-            .unwrap();
-        std::io::read_to_string(stream).unwrap()
-    };
-    assert!(get("/readyz").starts_with("HTTP/1.0 200"));
+    let address = first["fields"]["address"].as_str().unwrap();
+    assert_eq!(get(address, "/readyz", &[]).status, 200);
     fleet.submit("--trials 7");
     // The base check is queued too.
     eventually("the gauge", || {
-        get("/metrics").contains("\nthunderjar_runs_queued 8\n").then_some(())
+        get(address, "/metrics", &[]).body.contains("\nthunderjar_runs_queued 8\n").then_some(())
     });
 }

@@ -3,6 +3,7 @@
 //! They use the sandbox that `THUNDERJAR_SANDBOX` names, or else the first that works.
 
 mod config;
+mod dashboard;
 mod docs;
 mod exports;
 mod faults;

@@ -1,9 +1,11 @@
 //! What the end-to-end tests share.
 
 mod fleet;
+mod http;
 mod process;
 mod project;
 
 pub use fleet::Fleet;
+pub use http::{Dashboard, Reply, get, with_token};
 pub use process::{Background, Output, binary, eventually, is_running};
 pub use project::{Project, command, done, grep};

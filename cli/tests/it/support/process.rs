@@ -10,7 +10,7 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// `THUNDERJAR_TEST_BINARIES` names a copy, for a user who cannot read the build folder.
 pub fn binary(name: &str) -> PathBuf {
