@@ -1,6 +1,7 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File},
+    io::Write,
     os::unix::fs::{MetadataExt, PermissionsExt, symlink},
     path::{Path, PathBuf},
 };
@@ -84,6 +85,8 @@ struct Kept {
     watches: Option<Watches>,
     clock: File,
     company: Company,
+    /// How many files the last refresh passed over, on the word of their watches.
+    spared: usize,
 }
 
 impl Kept {
@@ -96,12 +99,14 @@ impl Kept {
             live: Node::default(),
             watches,
             company: Company::Nobody,
+            spared: 0,
             clock: File::create(scratch.join("clock")).unwrap(),
         }
     }
 
     fn refresh(&mut self, enter: &dyn Fn(&Path) -> bool) {
         self.watches.iter().for_each(|watches| watches.take_events(&mut self.live));
+        self.spared = quiet_files(&self.live);
         refresh(&mut self.live, &self.root, enter, self.company).unwrap();
         wait_for_clock(&self.clock).unwrap();
     }
@@ -120,9 +125,34 @@ impl Kept {
     }
 }
 
+fn quiet_files(node: &Node) -> usize {
+    let below = node.entries().map(|entries| entries.values().map(quiet_files).sum());
+    below.unwrap_or(node.is_quiet().into())
+}
+
+/// Whether temporary folders can be watched. If not, it says what goes `untested`.
+fn can_watch(untested: &str) -> bool {
+    let folder = std::env::temp_dir();
+    let can = Watches::open(&folder, 1).is_some();
+    if !can {
+        let notice = format!(
+            "\nNOT EXERCISED: {untested}. inotify is not used in {}; \
+             set TMPDIR to a folder on ext4, XFS or Btrfs, under Linux 6.5 or later.\n",
+            folder.display()
+        );
+        // The test harness would capture `eprintln!`.
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
+    }
+    can
+}
+
 #[test]
 fn a_restored_folder_equals_its_snapshot_whatever_was_done_to_it() {
-    for seed in thunderjar_common::testing::seeds(60) {
+    let is_watched = can_watch("restoring a folder that inotify watches");
+    let (seeds, mut spared) = (thunderjar_common::testing::seeds(60), 0);
+    // Fewer seeds may never leave a watched file untouched.
+    let must_spare = is_watched && seeds.end >= 60;
+    for seed in seeds {
         let scratch = tempfile::tempdir().unwrap();
         let mut kept = Kept::new(scratch.path(), [0, 5, 1000, 1000][seed as usize % 4]);
         let root = kept.root.clone();
@@ -153,15 +183,20 @@ fn a_restored_folder_equals_its_snapshot_whatever_was_done_to_it() {
             // Reading the files disturbs them all, so some rounds go on unchecked.
             if rng.random_ratio(2, 3) {
                 assert_eq!(described(&root), *expected, "seed {seed}, round {round}");
+                spared += kept.spared;
                 kept.rest();
             }
         }
         remove_path(&root).unwrap();
     }
+    assert!(spared > 0 || !must_spare, "no restore that was checked relied on a watch");
 }
 
 #[test]
 fn an_open_file_stays_in_doubt_and_so_does_every_file_once_events_are_lost() {
+    if !can_watch("what inotify reports of opened files and lost events") {
+        return;
+    }
     let scratch = tempfile::tempdir().unwrap();
     let mut kept = Kept::new(scratch.path(), 1000);
     let names = ["a/read", "a/also", "b/left"];
@@ -170,17 +205,17 @@ fn an_open_file_stays_in_doubt_and_so_does_every_file_once_events_are_lost() {
     names.iter().for_each(|name| root.write(name.as_ref(), b"x", 0o644).unwrap());
     kept.rest();
     kept.company = Company::Services;
-    let is_watched = kept.watches.is_some();
     let mut quiet_after = |opens: usize| {
         paths[..2].iter().cycle().take(opens).for_each(|path| drop(File::open(path).unwrap()));
         kept.refresh(&|_| true);
         names.map(|name| kept.live.get(name).unwrap().is_quiet())
     };
-    assert_eq!(quiet_after(1), [false, is_watched, is_watched]);
+    assert_eq!(quiet_after(0), [true; 3]);
+    assert_eq!(quiet_after(1), [false, true, true]);
     assert_eq!(quiet_after(120_000), [false; 3]);
     kept.company = Company::Nobody;
     kept.refresh(&|_| true);
-    assert_eq!(kept.live.is_quiet(), is_watched);
+    assert!(kept.live.is_quiet());
 }
 
 /// Stands in for a write through a mapping, which safe Rust cannot make.
