@@ -13,7 +13,9 @@ use thunderjar_common::{
     result::RunResult,
     status::{BatchStatus, WorkerStatus},
 };
-use thunderjar_proto::{self as proto, BlobKind};
+use thunderjar_proto::{
+    BlobKind, {self as proto},
+};
 use tonic::{Code, Status, Streaming, codegen::Bytes};
 
 use crate::plan::Assets;

@@ -8,7 +8,7 @@ mod entry;
 mod exit;
 mod local;
 mod plan;
-mod text_file;
+
 mod view;
 mod web;
 

@@ -2,7 +2,9 @@
 //! background. It is this same program, and it exits soon after its last client.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     time::{Duration, Instant},

@@ -1,7 +1,9 @@
 //! A folder of files that are named by their hash.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     path::PathBuf,
 };
 

@@ -2,7 +2,9 @@
 
 use std::{
     fs::{DirBuilder, File},
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::Path,
 };

@@ -16,7 +16,7 @@ impl Fingerprint {
     pub fn of(plan: &Plan, task_index: usize, arm_index: usize) -> Self {
         let (task, arm) = (&plan.tasks[task_index], &plan.arms[arm_index]);
         let workspace = &plan.workspace;
-        let harness = arm.agent.harness().map(|h| (h.preset, &h.command, &h.model, &h.env));
+        let harness = arm.agent.harness().map(|h| (&h.preset, &h.command, &h.model, &h.env));
         let own_files = arm.agent.harness().into_iter().flat_map(|harness| &harness.own_files);
         let checks: Vec<_> = task
             .measurements

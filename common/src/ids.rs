@@ -92,6 +92,7 @@ checked_text!(ExperimentId, "experiment id", NAME);
 checked_text!(TaskId, "task id", NAME);
 checked_text!(PromptId, "prompt name", NAME);
 checked_text!(HarnessId, "harness name", NAME);
+checked_text!(PresetName, "preset", NAME);
 checked_text!(ModelId, "model name", NAME);
 checked_text!(Label, "label", NAME);
 checked_text!(UserName, "user name", NAME);

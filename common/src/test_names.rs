@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 
 /// What is left of `names` once each of `others` has taken one.
-pub fn less<'a>(names: impl IntoIterator<Item = &'a str>, others: &[String]) -> Vec<&'a str> {
+pub fn multiset_difference<'a>(
+    names: impl IntoIterator<Item = &'a str>,
+    others: &[String],
+) -> Vec<&'a str> {
     let mut left = HashMap::<&str, usize>::new();
     others.iter().for_each(|name| *left.entry(name).or_default() += 1);
     let is_left = |name: &&str| {
@@ -19,8 +22,13 @@ pub fn any_of_group(name: &str) -> String {
 
 /// The entries of `required` that no passed test answers.
 pub fn missing<'a>(required: &'a [String], passed: &[String]) -> Vec<&'a str> {
-    let spare = less(passed.iter().map(String::as_str), required).into_iter().map(any_of_group);
-    less(less(required.iter().map(String::as_str), passed), &spare.collect::<Vec<_>>())
+    let spare = multiset_difference(passed.iter().map(String::as_str), required)
+        .into_iter()
+        .map(any_of_group);
+    multiset_difference(
+        multiset_difference(required.iter().map(String::as_str), passed),
+        &spare.collect::<Vec<_>>(),
+    )
 }
 
 #[cfg(test)]

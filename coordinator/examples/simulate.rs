@@ -13,8 +13,7 @@ mod simulation {
 
 use std::process::ExitCode;
 
-use simulation::report::Report;
-use simulation::{fixed_plans, pooled, until_settled};
+use simulation::{fixed_plans, pooled, report::Report, until_settled};
 
 type Section = (&'static str, fn(&mut Report));
 

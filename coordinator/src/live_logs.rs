@@ -1,7 +1,9 @@
 //! The logs of running attempts. They are a courtesy: the whole log arrives with the result.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io,
     os::unix::fs::FileExt,
     path::PathBuf,

@@ -21,7 +21,9 @@ use crate::{
     credentials::{Authority, Tokens},
     driver::{Core, Driver},
     live_logs::LiveLogs,
-    metrics::{self, Metrics},
+    metrics::{
+        Metrics, {self},
+    },
     service::{Attendance, Authenticate, Services},
     store::Store,
 };

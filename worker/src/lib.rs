@@ -4,19 +4,15 @@
 mod attempt;
 mod files;
 mod fleet;
-#[cfg(test)]
-mod fuzzing;
-pub mod harness;
-mod lines;
 mod measure;
 mod sandbox;
 mod secrets;
+mod steps;
+mod version;
 mod workspace;
 
 pub use files::remove_path;
 pub use fleet::{Options, Role, Worker};
-pub use measure::{JUNIT, with_proof};
 pub use sandbox::{Allowance, Policy, Sandbox, SandboxChoice, supervise_if_asked};
-pub use workspace::{
-    DataDir, Gap, Lack, Listing, author_after, borrow_objects, git_command, patch_text,
-};
+pub use version::installed_version;
+pub use workspace::DataDir;

@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
+use thunderjar_common::secrets::{SHORTEST, SHORTEST_IF_NAMED_SECRET, password_in_url};
 
 const MASK: &[u8] = b"[masked]";
-/// Masking shorter values, such as `1` or `true`, would shred logs and patches.
-const SHORTEST: usize = 8;
-const SHORTEST_IF_NAMED_SECRET: usize = 4;
 
 #[derive(Clone, Default)]
 pub struct Secrets(Option<Arc<AhoCorasick>>);
@@ -65,18 +63,6 @@ impl Secrets {
     pub fn stream(&self) -> MaskedStream {
         MaskedStream { secrets: self.clone(), held_back: Vec::new() }
     }
-}
-
-/// The part of a URL such as `https://user:password@host` that is a credential.
-pub fn password_in_url(url: &str) -> Option<&str> {
-    let (user_info, _) = url.split_once("://")?.1.split('/').next()?.rsplit_once('@')?;
-    let (user, password) = user_info.split_once(':').unwrap_or((user_info, ""));
-    let (secret, shortest) = if password.is_empty() {
-        (user, 2 * SHORTEST)
-    } else {
-        (password, SHORTEST_IF_NAMED_SECRET)
-    };
-    Some(secret).filter(|secret| secret.len() >= shortest)
 }
 
 /// Inside longer text, a value has one of three base64 spellings, by where it starts.

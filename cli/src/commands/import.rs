@@ -8,7 +8,9 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
-use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde::de::{
+    Deserializer, SeqAccess, Visitor, {self},
+};
 use serde_json::{Value, json};
 use thunderjar_common::{
     ids::{ProjectId, ResultId},

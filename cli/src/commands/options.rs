@@ -2,7 +2,9 @@
 
 use std::{
     collections::BTreeSet,
-    io::{self, BufWriter, StdoutLock, Write},
+    io::{
+        BufWriter, StdoutLock, Write, {self},
+    },
 };
 
 use anyhow::{Result, bail, ensure};

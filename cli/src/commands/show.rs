@@ -1,6 +1,8 @@
 //! `show`.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{
+    IsTerminal, Write, {self},
+};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;

@@ -4,8 +4,9 @@ use std::{num::NonZeroU32, time::Duration};
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use thunderjar_agents::Preset;
 use thunderjar_common::{ids::BatchId, plan::Plan, result::RunResult};
-use thunderjar_worker::{Options, Policy, Role, Sandbox, Worker, harness::Preset};
+use thunderjar_worker::{Options, Policy, Role, Sandbox, Worker};
 
 use super::{
     SandboxOption, Signals,

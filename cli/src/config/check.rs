@@ -4,8 +4,9 @@ use std::{collections::HashSet, hash::Hash};
 
 use anyhow::Result;
 use indexmap::IndexSet;
+use thunderjar_agents::Preset;
 use thunderjar_common::{
-    ids::{BlobId, ModelId, PromptId, TaskId},
+    ids::{BlobId, ModelId, PresetName, PromptId, TaskId},
     limits::RUNS_PER_BATCH,
     paths::RepoPath,
     plan::Asset,
@@ -65,6 +66,13 @@ impl Loaded {
             }
         }
         for (id, harness) in &config.commands.harnesses {
+            if let Some(name) = harness.preset.as_ref().map(PresetName::as_str)
+                && Preset::named(name).is_none()
+            {
+                let hint = suggestion(name, Preset::all().map(|preset| preset.id));
+                let at = self.at.key("commands.harnesses").key(id).key("preset");
+                return Err(at.error(format!("unknown value {name:?}; {hint}")));
+            }
             check_dollars(
                 harness.assumed_cost_usd,
                 self.at.key("commands.harnesses").key(id).key("assumedCostUsd"),

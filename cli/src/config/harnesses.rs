@@ -1,15 +1,15 @@
 //! Turns a harness's name and a model into the command that an arm runs.
 
 use anyhow::{Result, anyhow, bail};
+use thunderjar_agents::{Invocation, Preset};
 use thunderjar_common::{
     ids::{HarnessId, ModelId},
     plan::Harness,
-    shell::{quote, started_by, substitute},
+    shell::{Script, Word, quote, substitute},
+    text_file::read_text,
 };
-use thunderjar_worker::harness::{Invocation, Preset};
 
 use super::{Loaded, model::HarnessConfig, suggestion};
-use crate::text_file::read_text;
 
 const MODEL_PLACEHOLDER: &str = "{model}";
 const MODEL_VARIABLE: &str = "THUNDERJAR_MODEL";
@@ -19,13 +19,13 @@ pub fn harness_for(loaded: &Loaded, id: &HarnessId, model: &ModelId) -> Result<(
     let (harnesses, no_entry) = (&loaded.config.commands.harnesses, HarnessConfig::default());
     let built_in = Preset::named(id.as_str());
     let Some(config) = harnesses.get(id).or(built_in.and(Some(&no_entry))) else {
-        let presets = Preset::ALL.map(|preset| preset.id);
+        let presets = Preset::all().map(|preset| preset.id);
         let known: indexmap::IndexSet<_> =
             harnesses.keys().map(HarnessId::as_str).chain(presets).collect();
         bail!("unknown harness {:?}; {}", id.as_str(), suggestion(id.as_str(), known));
     };
     let entry = Entry { loaded, id, config, model };
-    let chosen = config.preset.and_then(Preset::with_name);
+    let chosen = config.preset.as_ref().and_then(|name| Preset::named(name.as_str()));
     match (config.command.as_deref().map(str::trim), chosen.or(built_in)) {
         (None, Some(preset)) => Ok((entry.of_preset(preset)?, true)),
         (None | Some(""), _) => bail!("harness {id} has no command; give it one, or a `preset`"),
@@ -114,7 +114,7 @@ impl Entry<'_> {
             variables.any(|name| name.as_str() == "PATH") || harness.command.contains("PATH=");
         let program = Invocation::of(preset, &harness.command).map(|found| found.program);
         Harness {
-            preset: Some(preset.name),
+            preset: Some(preset.name()),
             command: preset.complete(&harness.command),
             program: program.filter(|program| !program.contains('/') && !moves_path),
             reports_cost: harness.reports_cost || preset.has_cost(&harness.model, &harness.prices),
@@ -128,12 +128,12 @@ impl Entry<'_> {
     }
 
     fn command_uses_model(&self, command: &str) -> bool {
-        let script_reads_model = |word: &String| {
-            read_text(&self.loaded.root.join(word), 1 << 20)
+        let script_reads_model = |word: &Word| {
+            read_text(&self.loaded.root.join(&word.text), 1 << 20)
                 .is_ok_and(|script| script.contains(MODEL_VARIABLE))
         };
         self.mentions(command, MODEL_PLACEHOLDER)
             || self.mentions(command, MODEL_VARIABLE)
-            || started_by(command).iter().any(script_reads_model)
+            || Script::read(command).started().any(script_reads_model)
     }
 }

@@ -6,10 +6,11 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use thunderjar_common::{
     ids::ProjectId, limits::CONFIG_FILE_BYTES, paths::RepoPath, plan::Timeouts,
+    text_file::read_text,
 };
 
 use super::{KeyPath, model::Config, script, task_folders};
-use crate::{checkout::Checkout, text_file::read_text};
+use crate::checkout::Checkout;
 
 pub const CONFIG_FILES: [&str; 2] = ["thunderjar.config.ts", "thunderjar.toml"];
 

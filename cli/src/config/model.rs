@@ -5,11 +5,15 @@ use std::{num::NonZeroU32, time::Duration};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use thunderjar_agents::Preset;
 use thunderjar_common::{
-    ids::{ExperimentId, HarnessId, Label, ModelId, ProjectId, PromptId, TaskId, VariableName},
+    ids::{
+        ExperimentId, HarnessId, Label, ModelId, PresetName, ProjectId, PromptId, TaskId,
+        VariableName,
+    },
     measurement::{Definition, ReportKind},
     paths::{PathGlob, RepoPath},
-    plan::{ExtraPaths, History, PresetName, Timeouts, Variables},
+    plan::{ExtraPaths, History, Timeouts, Variables},
     prices::Prices,
 };
 
@@ -92,6 +96,7 @@ enum CommandOrSettings {
 #[schemars(rename = "Harness")]
 pub struct HarnessConfig {
     /// The built-in harness that this is. Default: the one with its name, or that `command` starts.
+    #[schemars(extend("enum" = Vec::from_iter(Preset::all().map(|preset| preset.id))))]
     pub preset: Option<PresetName>,
     /// In place of the preset's own. `{model}` becomes the model, and the task's text is in
     /// `$THUNDERJAR_PROMPT`.

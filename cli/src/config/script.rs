@@ -20,10 +20,9 @@ use rquickjs::{
 use rustix::process::{Resource, Rlimit, Signal, setrlimit};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
-use thunderjar_common::{limits::CONFIG_FILE_BYTES, paths::RepoPath};
+use thunderjar_common::{limits::CONFIG_FILE_BYTES, paths::RepoPath, text_file::read_text};
 
 use super::transpile::{Transpiled, transpile};
-use crate::text_file::read_text;
 
 const EVALUATE_ARGUMENT: &str = "--evaluate-config";
 const CPU_SECONDS: u64 = 3;

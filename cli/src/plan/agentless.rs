@@ -11,7 +11,7 @@ use thunderjar_common::{
     plan::{AgentStep, Arm, Given, Install, Plan, Run, Task},
 };
 
-use super::filled::fill_bases;
+use super::materialize::materialize_bases;
 use crate::checkout::Checkout;
 
 /// What a validation run grades. Its result has this where others have their harness.
@@ -85,7 +85,7 @@ impl Agentless {
         let arms = self.arms.into_values().collect();
         let mut plan = Plan { tasks, arms, trials: trials.try_into()?, ..self.plan };
         plan.check()?;
-        fill_bases(checkout, &mut plan)?;
+        materialize_bases(checkout, &mut plan)?;
         let runs = self.runs.into_iter().flat_map(|((task, arm), runs)| {
             let task = added_as.get_index_of(&task).unwrap_or(task);
             (0..).map(move |round| Run { round, task, arm }).zip(runs)

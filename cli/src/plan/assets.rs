@@ -3,7 +3,9 @@
 use std::{
     collections::HashMap,
     fs::File,
-    io::{self, Seek, Write},
+    io::{
+        Seek, Write, {self},
+    },
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
@@ -15,12 +17,10 @@ use thunderjar_common::{
     limits::ASSET_BYTES,
     paths::{PathGlob, RepoPath},
     plan::Asset,
-};
-
-use crate::{
-    config::{Files, MUST_PASS_FILE, SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE},
     text_file::{read_bytes, read_text},
 };
+
+use crate::config::{Files, MUST_PASS_FILE, SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE};
 
 /// Each file is copied as it is read, so an edit during the upload cannot change the plan.
 pub struct Assets {

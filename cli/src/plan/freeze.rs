@@ -1,16 +1,15 @@
 //! Builds the plans of one command.
 
 use anyhow::Result;
-
+use thunderjar_agents::Preset;
 use thunderjar_common::{
     ids::CommitId,
     plan::{AgentStep, Arm, History, Plan},
 };
-use thunderjar_worker::harness::Preset;
 
 use super::{
-    Assets, Choice, Groundwork, filled::fill_bases, harness_files::hash_own_files,
-    history::check_history, prompt_doubts::doubts_about_prompts, prompts::Prompts,
+    Assets, Choice, Groundwork, harness_files::hash_own_files, history::check_history,
+    materialize::materialize_bases, prompt_doubts::doubts_about_prompts, prompts::Prompts,
     select::Selected, tasks::freeze_task,
 };
 use crate::{
@@ -31,7 +30,7 @@ pub fn freeze(checkout: &Checkout, loaded: &Loaded, choice: &Choice) -> Result<F
     for selected in choice.select(loaded)? {
         let mut plan =
             freeze_one(checkout, loaded, &selected, &prompts, blank.clone(), &mut assets)?;
-        fill_bases(checkout, &mut plan)?;
+        materialize_bases(checkout, &mut plan)?;
         for doubt in doubts_about_prompts(&checkout.repo, &plan, &assets)? {
             warn(&doubt);
         }

@@ -36,7 +36,7 @@ impl<'a> Groundwork<'a> {
             source: Source {
                 origin: Origin::Local(checkout.git_dir.clone()),
                 bundle: None,
-                filled: Default::default(),
+                materialized: Default::default(),
             },
             workspace: workspace(loaded, prompts.sources(&assets)?)?,
             tasks: Vec::new(),

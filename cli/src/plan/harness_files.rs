@@ -8,24 +8,25 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use thunderjar_common::{ids::BlobId, plan::Harness, shell};
-use thunderjar_worker::harness::Invocation;
+use thunderjar_agents::Invocation;
+use thunderjar_common::{
+    ids::BlobId,
+    plan::Harness,
+    shell::{Script, Word, is_interpreter},
+};
 
 /// Their hashes, as this machine has them. A preset's CLI reports its version instead.
 pub fn hash_own_files(harness: &Harness) -> Vec<BlobId> {
     let presets: Vec<_> =
         Invocation::all_in(&harness.command).into_iter().map(|found| found.program).collect();
-    let words = shell::words(&harness.command);
-    let follows_interpreter =
-        [false].into_iter().chain(words.iter().map(|word| shell::is_interpreter(word)));
-    let is_own = |word: &String| !presets.contains(word) && !shell::is_interpreter(word);
-    let files = words.iter().zip(follows_interpreter).filter(|(word, _)| is_own(word)).filter_map(
-        |(word, follows)| {
-            locate(word).filter(|path| {
-                path.is_file() && (follows || is_code(path)) && !is_the_systems(path)
-            })
-        },
-    );
+    let script = Script::read(&harness.command);
+    let started: Vec<_> = script.started().map(|word| &word.span).collect();
+    let is_own = |word: &&Word| !presets.contains(&word.text) && !is_interpreter(&word.text);
+    let files = script.words().filter(is_own).filter_map(|word| {
+        let is_code = |path| started.contains(&&word.span) || is_code(path);
+        let path = locate(&word.text)?;
+        (path.is_file() && is_code(&path) && !is_the_systems(&path)).then(|| path.clone())
+    });
     files.filter_map(|path| BlobId::of_reader(File::open(path).ok()?).ok()).collect()
 }
 

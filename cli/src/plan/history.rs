@@ -4,8 +4,7 @@ use std::{collections::HashSet, io::Read};
 
 use anyhow::{Result, bail, ensure};
 use git2::{ObjectType, Oid};
-use thunderjar_common::{ids::CommitId, measurement::Check, plan::Task};
-use thunderjar_worker::git_command;
+use thunderjar_common::{git::git_command, ids::CommitId, measurement::Check, plan::Task};
 
 use super::Assets;
 use crate::checkout::Checkout;

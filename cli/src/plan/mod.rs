@@ -2,11 +2,11 @@
 
 mod agentless;
 mod assets;
-mod filled;
 mod freeze;
 mod groundwork;
 mod harness_files;
 mod history;
+mod materialize;
 mod prompt_doubts;
 mod prompt_effect;
 mod prompts;
@@ -20,7 +20,6 @@ pub use agentless::{Agentless, Subject};
 pub use assets::Assets;
 pub use freeze::{Frozen, freeze};
 pub use groundwork::{Groundwork, RESULTS_FOLDER};
-
 pub use select::Choice;
 pub use solution::Solution;
 pub use source::remote_source;

@@ -8,13 +8,13 @@ use std::{
 use anyhow::Result;
 use git2::{Oid, Repository};
 use indexmap::{IndexMap, IndexSet};
+use thunderjar_agents::Preset;
 use thunderjar_common::{
     ids::{CommitId, Digest, HarnessId, PromptId},
     paths::PathGlob,
     plan::{Harness, Install, Plan},
     words::some_of,
 };
-use thunderjar_worker::harness::Preset;
 
 use super::{Assets, prompt_effect::Effect};
 

@@ -10,12 +10,10 @@ use git2::{ObjectType, Repository, Tree, TreeWalkMode, TreeWalkResult};
 use thunderjar_common::{
     paths::{PathGlob, RepoPath},
     plan::{Asset, Install},
+    shell::{Command, Link, Redirect, RedirectKind, Script, Word},
 };
 
 use super::Assets;
-
-/// Shell syntax whose outcome only a shell knows.
-const BEYOND_US: [char; 12] = ['$', '`', '|', '*', '?', '(', '{', '[', '<', '~', '\\', '#'];
 
 /// A worktree once a prompt is installed.
 pub struct Effect<'a> {
@@ -60,13 +58,13 @@ impl<'a> Effect<'a> {
             let (path, bytes) = content(file)?;
             effect.set(path, Some(bytes));
         }
-        let apply = install.apply.as_deref().unwrap_or_default();
-        if apply.contains(BEYOND_US) {
+        let apply = Script::read(install.apply.as_deref().unwrap_or_default());
+        // Only a shell knows what comes of anything else, and `echo` differs on backslashes.
+        let is_plain = |word: &Word| word.is_literal && !word.text.contains(['\\', '{']);
+        if apply.is_compound || apply.is_uncertain || !apply.words().all(is_plain) {
             return None;
         }
-        for command in apply.split("&&").flat_map(|part| part.split([';', '\n'])) {
-            effect.follow(&shlex::split(command)?)?;
-        }
+        apply.commands.iter().try_for_each(|command| effect.follow(command))?;
         effect.overlay.clear();
         Some(effect)
     }
@@ -122,15 +120,19 @@ impl<'a> Effect<'a> {
             || made.any(|other| other != path && other.starts_with(path))
     }
 
-    fn follow(&mut self, words: &[String]) -> Option<()> {
+    fn follow(&mut self, command: &Command) -> Option<()> {
         let is_plain_flag = |word: &&str| ["-r", "-R", "-f", "-rf", "-p", "-a"].contains(word);
-        let words: Vec<_> =
-            words.iter().map(String::as_str).filter(|word| !is_plain_flag(word)).collect();
-        let is_unknown = |word: &&str| {
-            word.starts_with('-') || word.contains(['>', '&']) && !matches!(*word, ">" | ">>")
-        };
-        if words.iter().any(is_unknown) {
+        let words = command.words.iter().map(|word| word.text.as_str());
+        let words: Vec<_> = words.filter(|word| !is_plain_flag(word)).collect();
+        if !matches!(command.link, Link::Next | Link::And)
+            || words.iter().any(|word| word.starts_with('-'))
+        {
             return None;
+        }
+        match &command.redirects[..] {
+            [] => {}
+            [redirect] => return self.write(&words, redirect),
+            _ => return None,
         }
         match words[..] {
             [] | ["true" | ":"] => {}
@@ -145,20 +147,28 @@ impl<'a> Effect<'a> {
             ["cp", ref sources @ .., target] => {
                 sources.iter().try_for_each(|source| self.copy(source, target))?;
             }
-            [program @ ("cat" | "echo"), ref operands @ .., mode @ (">" | ">>"), target] => {
-                let target = path_of(target)?;
-                let mut content = self.read(&target).filter(|_| mode == ">>").unwrap_or_default();
-                if program == "echo" {
-                    content.extend(format!("{}\n", operands.join(" ")).bytes());
-                } else {
-                    for source in operands {
-                        content.extend(self.read(&path_of(source)?)?);
-                    }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn write(&mut self, words: &[&str], redirect: &Redirect) -> Option<()> {
+        let target = path_of(&redirect.target.text)?;
+        let mut content = match redirect.kind {
+            RedirectKind::Output => Vec::new(),
+            RedirectKind::AppendedOutput => self.read(&target).unwrap_or_default(),
+            _ => return None,
+        };
+        match words {
+            ["echo", operands @ ..] => content.extend(format!("{}\n", operands.join(" ")).bytes()),
+            ["cat", sources @ ..] => {
+                for source in sources {
+                    content.extend(self.read(&path_of(source)?)?);
                 }
-                self.set(target, Some(content));
             }
             _ => return None,
         }
+        self.set(target, Some(content));
         Some(())
     }
 

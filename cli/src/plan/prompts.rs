@@ -3,25 +3,18 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use thunderjar_agents::{instruction_file_names, instruction_files};
 use thunderjar_common::{
     ids::PromptId,
     paths::{PathGlob, RepoPath},
     plan::{Asset, Harness, Install},
-    shell,
+    shell::Script,
 };
-use thunderjar_worker::harness::{INSTRUCTION_FILES, instruction_file_names};
 
 use super::Assets;
 use crate::config::{Loaded, Prompt};
 
 const PROMPTS_FOLDER: &str = "prompts";
-
-fn own_instructions() -> Result<Vec<PathGlob>> {
-    INSTRUCTION_FILES
-        .iter()
-        .map(|glob| glob.to_string().try_into().map_err(anyhow::Error::msg))
-        .collect()
-}
 
 pub struct Prompts<'a> {
     loaded: &'a Loaded,
@@ -47,8 +40,10 @@ impl<'a> Prompts<'a> {
 
     /// The files under `prompts/`, or among the listed assets, that an `apply` names.
     fn named_by(&self, prompt: &Prompt, assets: &Assets) -> BTreeSet<RepoPath> {
-        let words = prompt.apply.iter().flat_map(|command| shell::words(command));
-        let paths = words.filter_map(|word| word.rsplit('=').next()?.parse::<RepoPath>().ok());
+        let script = Script::read(prompt.apply.as_deref().unwrap_or_default());
+        let paths = script
+            .words()
+            .filter_map(|word| word.text.rsplit('=').next()?.parse::<RepoPath>().ok());
         let is_source = |path: &RepoPath| {
             path.as_path().starts_with(PROMPTS_FOLDER) || self.listed.contains(path)
         };
@@ -66,7 +61,7 @@ impl<'a> Prompts<'a> {
     /// What no run should see: every prompt's files, since they include the other arms'. The rest
     /// of `prompts/` may be the application's own, and so may the repository's instruction files.
     pub fn sources(&self, assets: &Assets) -> Result<Vec<RepoPath>> {
-        let own = PathGlob::set(&own_instructions()?)?;
+        let own = PathGlob::set(&instruction_files())?;
         let prompts = self.loaded.config.prompts.values();
         let named = prompts
             .clone()
@@ -87,14 +82,14 @@ impl<'a> Prompts<'a> {
     ) -> Result<Install> {
         let all = &self.loaded.config.prompts;
         let Some(prompt) = all.get(id) else {
-            let remove = if *id == PromptId::none() { own_instructions()? } else { Vec::new() };
+            let remove = if *id == PromptId::none() { instruction_files() } else { Vec::new() };
             return Ok(Install { remove, ..Install::default() });
         };
         let at = self.loaded.at.key("prompts").key(id);
         let mut install = Install { apply: prompt.apply.clone(), ..Install::default() };
         if let Some(source) = &prompt.instructions {
             let file = assets.file(source).map_err(|error| at.key("instructions").error(error))?;
-            install.remove = own_instructions()?;
+            install.remove = instruction_files();
             for name in instruction_file_names(harness) {
                 install.files.push(Asset { path: name.parse()?, ..file.clone() });
             }
@@ -120,13 +115,11 @@ impl<'a> Prompts<'a> {
 
 /// A file under `prompts/` that a plain `cp` reads, but that is not there.
 fn copied_from_nowhere(command: &str, assets: &Assets) -> Option<RepoPath> {
-    let words = shell::words(command);
-    let source = words
-        .iter()
-        .skip(1)
-        .find(|word| !word.starts_with('-'))
-        .filter(|word| words[0] == "cp" && !word.contains('$'))?;
-    let source: RepoPath = source.parse().ok()?;
+    let script = Script::read(command);
+    let (program, arguments) = script.commands.first()?.call().split_first()?;
+    let source = arguments.iter().find(|word| !word.text.starts_with('-'))?;
+    let is_known = program.text == "cp" && !source.text.contains('$');
+    let source: RepoPath = source.text.parse().ok().filter(|_| is_known)?;
     (source.as_path().starts_with(PROMPTS_FOLDER) && assets.find(source.as_str()).ok()?.is_empty())
         .then_some(source)
 }

@@ -4,23 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use git2::{Diff, DiffFormat, Oid};
-use thunderjar_common::{ids::CommitId, paths::RepoPath, test_files::is_test_or_setting};
-use thunderjar_worker::patch_text::{append_line, patch_options};
+use thunderjar_common::{
+    git::{append_line, patch_options},
+    ids::CommitId,
+    paths::RepoPath,
+    toolchains::{is_test_or_setting, lists_dependencies},
+};
 
-use super::filled::fill;
+use super::materialize::materialize;
 use crate::checkout::Checkout;
-
-/// The files that list a project's dependencies.
-const MANIFESTS: [&str; 8] = [
-    "package.json",
-    "pyproject.toml",
-    "setup.py",
-    "setup.cfg",
-    "Cargo.toml",
-    "go.mod",
-    "Gemfile",
-    "pom.xml",
-];
 
 pub struct Solution<'a> {
     pub diff: Diff<'a>,
@@ -48,7 +40,7 @@ impl<'a> Solution<'a> {
         let lies_ahead = repo.graph_descendant_of(solution.id(), base.id())?;
         let before = if lies_ahead { Some(base) } else { solution.parent(0).ok() };
         let tree_of = |commit: git2::Commit| {
-            anyhow::Ok(repo.find_commit(fill(checkout, commit.id(), hidden)?)?.tree()?)
+            anyhow::Ok(repo.find_commit(materialize(checkout, commit.id(), hidden)?)?.tree()?)
         };
         let (before, after) = (before.map(tree_of).transpose()?, tree_of(solution)?);
         let diff =
@@ -67,10 +59,7 @@ impl<'a> Solution<'a> {
     }
 
     pub fn may_add_dependency(&self) -> bool {
-        self.paths().any(|path| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            MANIFESTS.contains(&&*name) || path.to_string_lossy().contains("requirements")
-        })
+        self.paths().any(|path| lists_dependencies(&path))
     }
 
     fn each_line(&self, mut visit: impl FnMut(&Path, git2::DiffLine)) -> Result<()> {

@@ -10,10 +10,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use git2::{Oid, Repository};
 use thunderjar_common::{
+    git::{borrow_objects, git_command},
     ids::BlobId,
     plan::{Origin, Plan, Source},
 };
-use thunderjar_worker::{borrow_objects, git_command};
 
 use super::Assets;
 use crate::{checkout::Checkout, view::progress::warn};
@@ -54,7 +54,7 @@ pub fn remote_source(
     Ok(Source {
         origin: url.map_or(Origin::Bundle, |url| Origin::Remote(for_workers(checkout, url))),
         bundle,
-        filled: plan.source.filled.clone(),
+        materialized: plan.source.materialized.clone(),
     })
 }
 
@@ -83,7 +83,7 @@ fn tips_on_remote(checkout: &Checkout, url: &str, name: Option<&str>) -> Result<
         .filter_map(|line| line.split_once('\t'))
         .filter_map(|(id, name)| Some((name, Oid::from_str(id).ok()?)))
         .collect();
-    // Our last fetch of a branch stands in where it has moved on to commits that we lack, and for
+    // Our last fetch of a branch stands in where it has moved on to commits that we kind, and for
     // all of them where only the workers can reach the remote.
     let stands_in = |tracking: &git2::Reference| {
         let branch = String::from_utf8_lossy(tracking.name_bytes())

@@ -8,14 +8,14 @@ use thunderjar_common::{
     measurement::Measurement,
     paths::{PathGlob, RepoPath},
     plan::{Asset, Task},
-    test_files::is_test_or_setting,
+    text_file::read_text,
+    toolchains::is_test_or_setting,
 };
 
 use super::{Assets, Solution};
 use crate::{
     checkout::Checkout,
     config::{Loaded, check_of},
-    text_file::read_text,
 };
 
 /// The task, and its solution's commit. `commit` is the experiment's, where it sets one.

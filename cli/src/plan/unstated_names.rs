@@ -13,7 +13,7 @@ use thunderjar_common::{measurement::Check, paths::RepoPath, pattern::pattern, p
 
 use super::{
     Assets, Solution,
-    filled::{fill, git_with_filled},
+    materialize::{git_with_materialized, materialize},
 };
 use crate::{checkout::Checkout, config::MUST_PASS_FILE};
 
@@ -112,8 +112,9 @@ fn words_in_base(
         );
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     };
-    let filled = fill(checkout, Oid::from_str(task.commit.as_str())?, hidden)?.to_string();
-    let (git, commit) = (|| git_with_filled(checkout), filled.as_str());
+    let materialized =
+        materialize(checkout, Oid::from_str(task.commit.as_str())?, hidden)?.to_string();
+    let (git, commit) = (|| git_with_materialized(checkout), materialized.as_str());
     let search =
         ["grep", "--no-color", "--no-line-number", "--no-column", "-IhowFf", "-", commit, "--"];
     let excluded = hidden.iter().map(|path| format!(":(top,exclude,literal){path}"));

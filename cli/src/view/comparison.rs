@@ -1,6 +1,8 @@
 //! The compare view.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use console::style;
 use thunderjar_common::{
@@ -13,7 +15,9 @@ use thunderjar_common::{
 use super::{
     measurement::{mark, short_labels},
     table::{Table, page_width},
-    text::{self, one_line, or_dash, outcome, percent, safe, seconds, span},
+    text::{
+        one_line, or_dash, outcome, percent, safe, seconds, span, {self},
+    },
     verdict::sentences,
 };
 

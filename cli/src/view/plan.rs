@@ -1,6 +1,8 @@
 //! What a batch would do, before it does.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use thunderjar_common::{
     comparison::ArmName,

@@ -1,6 +1,8 @@
 //! The report of one run.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use console::style;
 use thunderjar_common::{

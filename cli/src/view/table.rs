@@ -1,6 +1,8 @@
 //! Plain tables. Cells must already be safe; they may be coloured.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use console::{Term, measure_text_width};
 

@@ -1,6 +1,8 @@
 //! A transcript, for reading.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use console::style;
 use serde_json::Value;

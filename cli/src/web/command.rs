@@ -14,10 +14,14 @@ use serde_json::json;
 use tokio::net::TcpListener;
 
 use super::{
-    address::{self, Address, Key},
+    address::{
+        Address, Key, {self},
+    },
     failure::Failure,
     guard::{Guard, admit},
-    pages::{self, Dashboard},
+    pages::{
+        Dashboard, {self},
+    },
     parts::layout::{SCRIPT, SCRIPT_PATH, STYLE, STYLE_PATH},
 };
 use crate::{

@@ -5,7 +5,9 @@ use thunderjar_common::{
     comparison::{RunPage, RunSearch, Survey},
     ids::BlobId,
 };
-use thunderjar_proto::{self as proto, BlobKind};
+use thunderjar_proto::{
+    BlobKind, {self as proto},
+};
 use tonic::Streaming;
 
 use super::Yardstick;

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::samples::{import, result};
-use crate::support::{Project, command, done};
+use crate::{
+    samples::{import, result},
+    support::{Project, command, done},
+};
 
 /// Model `good` always passes and `bad` never does.
 fn contest(models: &[&str], more: Value) -> Project {

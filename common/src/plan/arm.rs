@@ -1,11 +1,10 @@
 //! A frozen arm: its prompt, and what stands in the agent's place.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asset, GivenPatch, Variables};
 use crate::{
-    ids::{BlobId, CommitId, HarnessId, ModelId, PromptId, VariableName},
+    ids::{BlobId, CommitId, HarnessId, ModelId, PresetName, PromptId, VariableName},
     paths::PathGlob,
     prices::Prices,
 };
@@ -79,18 +78,6 @@ pub struct Harness {
     /// The config's prices, which outrank the built-in ones.
     #[serde(default)]
     pub prices: Prices,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[schemars(inline)]
-pub enum PresetName {
-    ClaudeCode,
-    Opencode,
-    Aider,
-    Cursor,
-    Codex,
-    Gemini,
 }
 
 impl Arm {

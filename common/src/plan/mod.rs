@@ -6,8 +6,8 @@ mod source;
 mod task;
 mod workspace;
 
-pub use arm::{AgentStep, Arm, Harness, Install, PresetName};
+pub use arm::{AgentStep, Arm, Harness, Install};
 pub use runs::{Given, GivenPatch, Plan, Run, RunSpec};
-pub use source::{FILLED_REPOSITORY, Origin, Source};
+pub use source::{Origin, Source};
 pub use task::{Asset, Task};
 pub use workspace::{ExtraPaths, History, Timeouts, Variables, Workspace};

@@ -16,25 +16,23 @@ pub struct Source {
     /// A git bundle of the commits that the origin lacks.
     pub bundle: Option<BlobId>,
     /// For each base with submodules or LFS files, a child of it that holds them as ordinary files.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub filled: BTreeMap<CommitId, CommitId>,
+    #[serde(rename = "filled", default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub materialized: BTreeMap<CommitId, CommitId>,
 }
-
-/// Where in a local origin the filled commits are: a bare repository.
-pub const FILLED_REPOSITORY: &str = "thunderjar/filled";
 
 impl Source {
     /// The commit that has all the files of `base`.
     pub fn files_of<'a>(&'a self, base: &'a CommitId) -> &'a CommitId {
-        self.filled.get(base).unwrap_or(base)
+        self.materialized.get(base).unwrap_or(base)
     }
 
     pub(super) fn for_base(&self, base: &CommitId) -> Self {
-        let filled = self.filled.get(base).map(|filled| (base.clone(), filled.clone()));
+        let materialized =
+            self.materialized.get(base).map(|materialized| (base.clone(), materialized.clone()));
         Self {
             origin: self.origin.clone(),
             bundle: self.bundle.clone(),
-            filled: filled.into_iter().collect(),
+            materialized: materialized.into_iter().collect(),
         }
     }
 }

@@ -5,8 +5,10 @@ use thunderjar_coordinator::stats::{
     Level, Tally, Verdict, across_tasks, detectable_difference, fixed_sample, pass_rate_interval,
 };
 
-use super::report::{NEARLY_ALWAYS, RARELY, Report, Target};
-use super::world::{Random, TASKS, World, average, covers, differs};
+use super::{
+    report::{NEARLY_ALWAYS, RARELY, Report, Target},
+    world::{Random, TASKS, World, average, covers, differs},
+};
 
 const EXPERIMENTS: u32 = 4000;
 

@@ -2,8 +2,10 @@
 
 use thunderjar_coordinator::stats::{Pair, Tally, anytime, could_be_best};
 
-use super::report::{RARELY, Report};
-use super::world::{Random, TASKS, World, average, covers};
+use super::{
+    report::{RARELY, Report},
+    world::{Random, TASKS, World, average, covers},
+};
 
 const EXPERIMENTS: u32 = 1000;
 const ROUNDS: usize = 12;

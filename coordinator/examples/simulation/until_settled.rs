@@ -2,9 +2,11 @@
 
 use thunderjar_coordinator::stats::Verdict;
 
-use super::fleet::Fleet;
-use super::report::{NEARLY_ALWAYS, RARELY, Report, Target};
-use super::world::{Random, TASKS, World, average, covers, differs};
+use super::{
+    fleet::Fleet,
+    report::{NEARLY_ALWAYS, RARELY, Report, Target},
+    world::{Random, TASKS, World, average, covers, differs},
+};
 
 const EXPERIMENTS: u32 = 4000;
 

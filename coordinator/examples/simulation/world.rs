@@ -1,7 +1,6 @@
 //! Made-up tasks whose true pass rates are known.
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use statrs::distribution::{ContinuousCDF, Normal};
 use thunderjar_coordinator::stats::{Finding, Level, Tally, Verdict};
 

@@ -9,7 +9,9 @@ use thunderjar_common::{
 
 use super::pool::PooledArm;
 use crate::{
-    stats::{self, Tally},
+    stats::{
+        Tally, {self},
+    },
     store::Row,
 };
 

@@ -15,7 +15,9 @@ use super::{
     pool::{Pool, PooledArm, pool},
 };
 use crate::{
-    stats::{self, Level},
+    stats::{
+        Level, {self},
+    },
     store::{Row, Selection, Store},
 };
 

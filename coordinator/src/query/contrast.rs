@@ -15,7 +15,9 @@ use super::{
 };
 use crate::{
     schedule::BatchRecord,
-    stats::{self, Level, Pair, Tally},
+    stats::{
+        Level, Pair, Tally, {self},
+    },
     store::Row,
 };
 

@@ -15,7 +15,9 @@ use super::{
     pool::{Pool, pool},
 };
 use crate::{
-    stats::{self, Tally},
+    stats::{
+        Tally, {self},
+    },
     store::{Row, Selection, Store},
 };
 

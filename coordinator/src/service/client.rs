@@ -16,7 +16,9 @@ use super::{
     Services,
     auth::only,
     streams::replies,
-    wire::{self, Replies, from_json, invalid, parse, to_json},
+    wire::{
+        Replies, from_json, invalid, parse, to_json, {self},
+    },
 };
 use crate::{credentials::Role, query};
 

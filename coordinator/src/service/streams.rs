@@ -7,7 +7,9 @@ use thunderjar_common::{
     limits::CHUNK_BYTES,
 };
 use thunderjar_proto::{BackupResponse, ListResultsResponse, TailLogResponse, WatchResponse};
-use tokio::sync::mpsc::{self, Sender};
+use tokio::sync::mpsc::{
+    Sender, {self},
+};
 use tokio_stream::{StreamExt, wrappers::ReceiverStream};
 use tokio_util::io::{ReaderStream, SyncIoBridge};
 use tonic::{Status, codegen::Bytes};

@@ -22,7 +22,9 @@ use tonic::{Request, Response, Status, Streaming, metadata::MetadataMap};
 use super::{
     Services,
     auth::{only, role_in},
-    wire::{self, Replies, from_json, invalid, parse},
+    wire::{
+        Replies, from_json, invalid, parse, {self},
+    },
 };
 use crate::{credentials::Role, schedule::LinkId};
 

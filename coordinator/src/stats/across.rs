@@ -1,9 +1,11 @@
 //! The verdict on other tasks like these.
 
-use super::fixed::one_look;
-use super::sample::{Observations, Sample};
-use super::tally::Tally;
-use super::verdict::{Finding, Level};
+use super::{
+    fixed::one_look,
+    sample::{Observations, Sample},
+    tally::Tally,
+    verdict::{Finding, Level},
+};
 
 /// Compares (baseline, candidate) with each task's difference as one observation, so more trials
 /// cannot make up for few tasks: with five or fewer, neither arm is ever better.
@@ -17,8 +19,10 @@ pub fn across_tasks(tasks: &[(Tally, Tally)], level: Level) -> Finding {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::stats::Verdict;
-    use crate::stats::testing::{TWO_ARMS, assert_near, tally};
+    use crate::stats::{
+        Verdict,
+        testing::{TWO_ARMS, assert_near, tally},
+    };
 
     #[test]
     fn more_trials_do_not_make_up_for_few_tasks() {

@@ -1,9 +1,11 @@
 //! The verdict on these tasks, for data whose size was not fixed beforehand.
 
-use super::betting;
-use super::evidence::Evidence;
-use super::record::{Pair, Record};
-use super::verdict::{Finding, Level};
+use super::{
+    betting,
+    evidence::Evidence,
+    record::{Pair, Record},
+    verdict::{Finding, Level},
+};
 
 /// Compares the arms on the tasks that have a pair, each counting the same however often it ran.
 /// `pairs` are in draw order, and `tasks` is the size of a round.
@@ -25,8 +27,10 @@ pub fn anytime(pairs: &[Pair], tasks: usize, level: Level) -> Finding {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::stats::Verdict;
-    use crate::stats::testing::{TWO_ARMS, assert_near, cancelling, deal, run};
+    use crate::stats::{
+        Verdict,
+        testing::{TWO_ARMS, assert_near, cancelling, deal, run},
+    };
 
     fn differs(pairs: &[Pair]) -> bool {
         matches!(anytime(pairs, 20, TWO_ARMS).verdict, Verdict::Better | Verdict::Worse)

@@ -1,9 +1,11 @@
 //! Which arms could still be the best.
 
-use super::betting;
-use super::sample::Sample;
-use super::tally::Tally;
-use super::verdict::{ERROR_RATE, Level};
+use super::{
+    betting,
+    sample::Sample,
+    tally::Tally,
+    verdict::{ERROR_RATE, Level},
+};
 
 /// The arms that no other has been shown to beat on the tasks they share, in order.
 /// `arms[arm][task]` has the same task order for every arm. It may be asked at any time.

@@ -4,9 +4,11 @@
 //! the true one is higher. If it is not, the wealth ever reaches `1 / p` with chance at most `p`
 //! (Ville's inequality). The interval is the differences that no gambler has got rich against.
 
-use super::bisect::last_where;
-use super::sample::Sample;
-use super::verdict::{Finding, Level};
+use super::{
+    bisect::last_where,
+    sample::Sample,
+    verdict::{Finding, Level},
+};
 
 /// (stake, share of the starting wealth). The large stakes suit gaps of 10 to 30 points; the small
 /// ones cost little and keep the interval shrinking over thousands of pairs.

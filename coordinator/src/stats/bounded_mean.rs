@@ -7,8 +7,10 @@
 
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
-use super::bisect::last_where;
-use super::sample::{Observations, Sample};
+use super::{
+    bisect::last_where,
+    sample::{Observations, Sample},
+};
 
 /// The interval that misses the mean with chance `error_rate`, half on each side.
 pub(super) fn interval(sample: &Sample, error_rate: f64) -> [f64; 2] {

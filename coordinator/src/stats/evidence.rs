@@ -3,11 +3,13 @@
 //! The error rate covers every look, so what one look ruled out stays ruled out. That lets the two
 //! sides of the margin fall at different times, and keeps a verdict while runs in flight land.
 
-use super::betting;
-use super::fixed::one_look;
-use super::record::{Pair, Record};
-use super::sample::Sample;
-use super::verdict::{Finding, Level};
+use super::{
+    betting,
+    fixed::one_look,
+    record::{Pair, Record},
+    sample::Sample,
+    verdict::{Finding, Level},
+};
 
 /// Up to here there is a look after every pair.
 const DENSE_LOOKS: usize = 1000;

@@ -1,9 +1,11 @@
 //! The verdict on these tasks, at a batch's planned end.
 
-use super::bounded_mean;
-use super::sample::Sample;
-use super::tally::Tally;
-use super::verdict::{Finding, Level};
+use super::{
+    bounded_mean,
+    sample::Sample,
+    tally::Tally,
+    verdict::{Finding, Level},
+};
 
 /// Compares (baseline, candidate) on each task that both have a graded run on.
 ///
@@ -18,11 +20,13 @@ pub(super) fn one_look(sample: &Sample, level: Level) -> Finding {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use statrs::distribution::{Binomial, Discrete};
 
-    use crate::stats::Verdict;
-    use crate::stats::testing::{TWO_ARMS, assert_near, single_trials, tally};
+    use super::*;
+    use crate::stats::{
+        Verdict,
+        testing::{TWO_ARMS, assert_near, single_trials, tally},
+    };
 
     #[test]
     fn small_samples_get_the_verdict_they_deserve() {

@@ -2,8 +2,7 @@
 
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use super::bisect::last_where;
-use super::verdict::Level;
+use super::{bisect::last_where, verdict::Level};
 
 const POWER: f64 = 0.8;
 

@@ -2,11 +2,13 @@
 
 use statrs::function::beta::beta_reg;
 
-use super::bisect::last_where;
-use super::bounded_mean;
-use super::sample::{Observations, Sample};
-use super::tally::Tally;
-use super::verdict::ERROR_RATE;
+use super::{
+    bisect::last_where,
+    bounded_mean,
+    sample::{Observations, Sample},
+    tally::Tally,
+    verdict::ERROR_RATE,
+};
 
 /// A 95% interval for the pass rate on these tasks; `[0, 1]` without data.
 pub fn pass_rate_interval(tasks: &[Tally]) -> [f64; 2] {

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::evidence::Evidence;
-use super::record::Pair;
-use super::verdict::{Finding, Level};
+use super::{
+    evidence::Evidence,
+    record::Pair,
+    verdict::{Finding, Level},
+};
 
 /// Follows a batch's results and says which arms still need runs. Arm 0 is the baseline.
 ///
@@ -95,8 +97,10 @@ impl Comparison {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::stats::testing::{TWO_ARMS, cancelling, deal};
-    use crate::stats::{Verdict, anytime};
+    use crate::stats::{
+        Verdict, anytime,
+        testing::{TWO_ARMS, cancelling, deal},
+    };
 
     fn settle<'a>(tasks: usize, draws: impl Iterator<Item = (usize, &'a Pair)>) -> Settler {
         let mut settler = Settler::new(tasks, TWO_ARMS);

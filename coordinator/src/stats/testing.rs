@@ -1,7 +1,6 @@
 //! What the statistics' tests share.
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::{Level, Pair, Tally, shuffled_round};
 

@@ -1,8 +1,12 @@
 //! Backups: a tar archive with the index as a plain list of records, free of sled's own format.
 
 use std::{
-    fs::{self, File},
-    io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write},
+    fs::{
+        File, {self},
+    },
+    io::{
+        BufRead, BufReader, BufWriter, Read, Seek, Write, {self},
+    },
     path::Path,
 };
 

@@ -1,7 +1,9 @@
 //! Opens the data folder, and makes writes to it durable.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{
+        File, TryLockError, {self},
+    },
     path::{Path, PathBuf},
 };
 

@@ -21,7 +21,9 @@ use thunderjar_common::{
 use super::{
     Row, Store,
     documents::DocumentRef,
-    keys::{self, Table},
+    keys::{
+        Table, {self},
+    },
 };
 use crate::schedule::{BatchRecord, Entry, Lease, Standing};
 

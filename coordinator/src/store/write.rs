@@ -9,7 +9,9 @@ use super::{
     Row, Store,
     database::Changes,
     documents::DocumentRef,
-    keys::{self, Table},
+    keys::{
+        Table, {self},
+    },
 };
 use crate::schedule::{Entry, Standing, Write};
 

@@ -1,34 +1,39 @@
 //! The agent's step: a harness, nothing, or a given patch.
 
 mod ending;
+mod home_files;
+mod session_files;
+mod tool_files;
 
 use std::{fs, path::Path, time::Instant};
 
 use anyhow::{Result, ensure};
+use thunderjar_agents::{AgentHome, AgentOutput, Credentials, Invocation, OutputSummary, Preset};
 use thunderjar_common::{
     ids::BlobId,
-    plan::{AgentStep, Harness, PresetName},
+    plan::{AgentStep, Harness},
+    process::{Ending, EnvVars, Watcher},
     result::{ErrorKind, Execution, FlagKind, RunError, SandboxKind, Usage},
-    shell::quote,
+    shell::{Failures, quote},
 };
 
 use self::ending::HarnessEnd;
 use super::{
-    Finished, Ran, Step,
+    Finished,
     environment::{TEXT_FILE, USAGE_FILE},
-    life::{Attempt, seconds_since},
+    lifecycle::{Attempt, seconds_since},
 };
 use crate::{
+    attempt::agent::{ending::HarnessRun, tool_files::ToolFiles},
     files::Beneath,
-    harness::{
-        Credentials, Furnishing, Invocation, Litter, Preset, Reader, Report, VERSION_TIMEOUT,
-        is_other_model, remembered_version, version_command,
-    },
-    sandbox::{Ending, Environment, Watcher},
+    steps::Step,
+    version::{VERSION_TIMEOUT, remembered_version, version_command},
     workspace::Area,
 };
 
-const USAGE_FILE_BYTES: u64 = 64 * 1024;
+const FAILURES_FILE: &str = "failures";
+/// For the files in which a harness tells us of its usage and its failures.
+const NOTE_FILE_BYTES: u64 = 64 * 1024;
 
 impl Attempt<'_> {
     pub(super) fn run_agent(&mut self, finished: &mut Finished) -> Result<Option<HarnessEnd>> {
@@ -40,87 +45,94 @@ impl Attempt<'_> {
     }
 
     fn run_harness(&self, harness: &Harness, finished: &mut Finished) -> Result<HarnessEnd> {
-        if let Some((preset, credentials)) =
-            Preset::of(harness).zip(self.environments.credentials.as_ref())
-        {
-            return self.run_preset(harness, preset, credentials, finished);
+        if let Some(credentials) = &self.environments.credentials {
+            return self.run_preset(harness, credentials, finished);
         }
         let (environment, text) = (&self.environments.harness, &self.spec.task.text);
         let execution = &mut finished.execution;
         let ran = self.start(harness, environment, text, None, execution)?;
         execution.usage =
-            Report::default().usage(self.reported_usage()?, &harness.model, &harness.prices);
+            OutputSummary::default().usage(self.reported_usage()?, &harness.model, &harness.prices);
         Ok(HarnessEnd::of_custom(ran, &execution.usage))
     }
 
     fn run_preset(
         &self,
         harness: &Harness,
-        preset: &'static Preset,
+
         credentials: &Credentials,
         finished: &mut Finished,
     ) -> Result<HarnessEnd> {
         credentials.check_current()?;
         let (task, execution) = (&self.spec.task, &mut finished.execution);
-        let mut run = Furnishing::new(
+        let (preset, home) = (credentials.preset, self.slot.area(Area::Home));
+        let run = AgentHome::new(
+            credentials,
             self.environments.harness.clone(),
             task.text.clone(),
-            [Area::Work, Area::Home].map(|area| self.slot.area(area)),
+            self.slot.area(Area::Work),
             self.host.sandbox.kind() != SandboxKind::None,
         );
-        run.install(preset, credentials)?;
-        let litter = Litter::before_run(preset, self.slot.area(Area::Work));
+        let login = home_files::install(&run, &home)?;
+        let tool_files = ToolFiles::before_run(preset, self.slot.area(Area::Work));
         let invocation = Invocation::of(preset, &harness.command);
         let ends_with_result = invocation.as_ref().is_none_or(|found| found.is_last);
-        let mut reader = Reader::new(preset, &task.text, task.timeout, ends_with_result);
+        let mut reader = AgentOutput::new(preset, &task.text, task.timeout, ends_with_result);
 
-        let ran = self.start(harness, &run.environment, &run.text, Some(&mut reader), execution);
-        run.take_back_login()?;
+        let ran = self.start(harness, &run.variables, &run.text, Some(&mut reader), execution);
+        login.map(|path| Beneath::open(&home)?.remove(path)).transpose()?;
         let ran = ran?;
-        let mut report = reader.finish(ran.ending, &self.slot.area(Area::Home));
-        execution.usage = report.usage(self.reported_usage()?, &harness.model, &harness.prices);
-        litter.sweep()?;
+        if let Some(folder) = preset.sessions {
+            session_files::read_lines(&home, folder, |line| reader.session_line(line));
+        }
+        let mut summary = reader.finish(ran.output.ending);
+        execution.usage = summary.usage(self.reported_usage()?, &harness.model, &harness.prices);
+        tool_files.remove()?;
 
         let program = invocation.as_ref().map_or(preset.program(), |found| &found.program);
         execution.harness_version =
-            report.version.take().or_else(|| self.version_of(program, &run.environment));
-        execution.answering_model = report.model.take();
-        // Cursor gives a name for people to read, which matches no id.
+            summary.version.take().or_else(|| self.version_of(program, &run.variables));
+        execution.answering_model = summary.model.take();
+
         if let Some(model) = execution.answering_model.clone()
-            && preset.name != PresetName::Cursor
-            && is_other_model(&harness.model, &model)
+            && preset.is_other_model(&harness.model, &model)
         {
             let detail = format!("{model} answered, not {}", harness.model);
             execution.flag(FlagKind::OtherModelAnswered, detail);
         }
-        finished.transcript = serde_json::to_vec(&report.take_transcript(preset.id, execution))?;
-        Ok(HarnessEnd::of_preset(ran, report, preset, credentials))
+        finished.transcript = serde_json::to_vec(&summary.take_transcript(preset.id, execution))?;
+        Ok(HarnessEnd::of_preset(ran, summary, preset, credentials))
     }
 
     fn start(
         &self,
         harness: &Harness,
-        environment: &Environment,
+        environment: &EnvVars,
         text: &str,
         watcher: Option<&mut dyn Watcher>,
         execution: &mut Execution,
-    ) -> Result<Ran> {
+    ) -> Result<HarnessRun> {
         let exchange = self.slot.area(Area::Exchange);
-        Beneath::open(&exchange)?.write(Path::new(TEXT_FILE), text.as_bytes(), 0o644)?;
+        let files = Beneath::open(&exchange)?;
+        files.write(Path::new(TEXT_FILE), text.as_bytes(), 0o644)?;
         let timeout = self.spec.task.timeout;
         let step = Step { name: "harness", command: &harness.command, environment, timeout };
         let input = harness.text_on_stdin.then(|| exchange.join(TEXT_FILE));
         let started = Instant::now();
-        let ran = self.shell.run_agent(&step, input.as_deref(), watcher)?;
+        let command = Failures::noting(&harness.command, &exchange.join(FAILURES_FILE));
+        let ran = self.shell.run_agent(&step, command, input, watcher)?;
         execution.timings.agent_seconds = Some(seconds_since(started));
-        if let Ending::Exited(code) = ran.ending {
-            execution.exit_code = Some(code.into());
-        }
-        Ok(ran)
+        let Ending::Exited(code) = ran.ending else {
+            return Ok(HarnessRun { output: ran, failures: Failures::default() });
+        };
+        execution.exit_code = Some(code.into());
+        let notes = files.read(Path::new(FAILURES_FILE), NOTE_FILE_BYTES)?.unwrap_or_default();
+        let failures = Failures::read(&harness.command, &String::from_utf8_lossy(&notes), code);
+        Ok(HarnessRun { output: ran, failures })
     }
 
     /// For a CLI whose output does not say.
-    fn version_of(&self, program: &str, environment: &Environment) -> Option<String> {
+    fn version_of(&self, program: &str, environment: &EnvVars) -> Option<String> {
         let program = which::which_in(program, environment.get("PATH"), "/").ok()?;
         remembered_version(&program, || {
             let command = &version_command(&program);
@@ -133,7 +145,7 @@ impl Attempt<'_> {
     /// What a custom harness wrote to `$THUNDERJAR_USAGE_FILE`.
     fn reported_usage(&self) -> Result<Option<Usage>> {
         let Some(json) = Beneath::open(&self.slot.area(Area::Exchange))?
-            .read(Path::new(USAGE_FILE), USAGE_FILE_BYTES)?
+            .read(Path::new(USAGE_FILE), NOTE_FILE_BYTES)?
         else {
             return Ok(None);
         };

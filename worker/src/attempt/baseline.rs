@@ -9,15 +9,16 @@ use thunderjar_common::{
     ids::Digest,
     paths::PathGlob,
     plan::Install,
+    process::EnvVars,
     result::{ErrorKind, RunError},
 };
 
-use super::{Step, environment::RUN_VARIABLES, life::Attempt, seed, shell::Stopped};
+use super::{environment::RUN_VARIABLES, lifecycle::Attempt, seed};
 use crate::{
     files::{Beneath, Kind, Node, Overlay},
     measure::{ASIDE, lay_assets},
-    sandbox::Environment,
-    workspace::{Area, Checkout, Downloads, Snapshot, SnapshotEntry, Tracking},
+    steps::{Step, Stopped},
+    workspace::{Area, BaseFiles, Downloads, Snapshot, SnapshotEntry, Tracking},
 };
 
 /// The git trees that a stage starts from.
@@ -53,7 +54,7 @@ impl Attempt<'_> {
         let definition =
             (&workspace.setup, settings, passed, &workspace.sandbox, self.host.sandbox.kind());
         let setup = Digest::of(&(
-            self.host.data.clone_for(self.spec),
+            self.host.data.cache_for(self.spec),
             definition,
             &workspace.hidden,
             workspace.history,
@@ -83,7 +84,7 @@ impl Attempt<'_> {
     }
 
     /// A prompt is installed once for many runs, so `apply` learns only what it asks for by name.
-    fn apply_environment(&self) -> Environment {
+    fn apply_environment(&self) -> EnvVars {
         let command = self.spec.arm.install.apply.as_deref().unwrap_or_default();
         let mut environment = self.environments.setup.clone();
         for name in &self.spec.workspace.setup_pass_env {
@@ -100,32 +101,33 @@ impl Attempt<'_> {
 
     fn restore(&mut self, key: &Digest) -> Result<Option<Arc<Snapshot>>> {
         let Some(snapshot) = self.slot.snapshots.get(key) else { return Ok(None) };
-        self.clone
+        self.cache
             .repo
             .find_tree(snapshot.baseline()?)
             .context("the clone has lost the baseline")?;
-        self.slot.restore(&snapshot.root, &self.clone.repo)?;
+        self.slot.restore(&snapshot.root, &self.cache.repo)?;
         Ok(Some(snapshot))
     }
 
     fn set_up(&mut self, key: Digest, setup: Digest) -> Result<Arc<Snapshot>> {
         let (workspace, commit) =
             (&self.spec.workspace, Oid::from_str(self.spec.task.commit.as_str())?);
-        let filled = Oid::from_str(self.spec.source.files_of(&self.spec.task.commit).as_str())?;
-        let Checkout { tree, mut files, attributes } =
-            Checkout::of(&self.clone.repo, filled, &workspace.hidden)?;
+        let materialized =
+            Oid::from_str(self.spec.source.files_of(&self.spec.task.commit).as_str())?;
+        let BaseFiles { tree, mut files, attributes } =
+            BaseFiles::of(&self.cache.repo, materialized, &workspace.hidden)?;
         let tracked = files.clone();
         if !workspace.cache.is_empty()
             && let Some(ancestor) =
-                seed::nearest_ancestor(self.slot, &self.clone.repo, &setup, commit)
+                seed::nearest_ancestor(self.slot, &self.cache.repo, &setup, commit)
         {
             seed::plant(&mut files, ancestor.work(), &workspace.cache);
         }
-        self.slot.restore(&self.empty_areas_around(files), &self.clone.repo)?;
+        self.slot.restore(&self.empty_areas_around(files), &self.cache.repo)?;
         let work = self.slot.area(Area::Work);
-        self.clone.create_git_dir(&work, commit, tree, &attributes, workspace.history)?;
+        self.cache.create_git_dir(&work, commit, tree, &attributes, workspace.history)?;
         if let Some(command) = &workspace.setup {
-            self.clone.commit_baseline(&work, commit, tree, tree, workspace.history)?;
+            self.cache.commit_baseline(&work, commit, tree, tree, workspace.history)?;
             let (downloads, home) =
                 (Downloads(self.host.data.downloads_for(self.spec)), self.slot.area(Area::Home));
             let _first_turn = downloads.await_first_setup(&self.shell.stop)?;
@@ -140,7 +142,7 @@ impl Attempt<'_> {
 
     pub(super) fn run_setup(&self, command: &str) -> Result<()> {
         let (environment, timeout) = (&self.environments.setup, self.spec.workspace.timeouts.setup);
-        self.shell.require(&Step { name: "setup", command, environment, timeout }, ErrorKind::Setup)
+        self.shell.prepare(&Step { name: "setup", command, environment, timeout }, ErrorKind::Setup)
     }
 
     /// What the config grants below the user's HOME is linked into the run's, where tools look.
@@ -169,9 +171,9 @@ impl Attempt<'_> {
         &mut self,
         after_setup: &Snapshot,
         key: Digest,
-        environment: &Environment,
+        environment: &EnvVars,
     ) -> Result<Arc<Snapshot>> {
-        let (install, repo) = (&self.spec.arm.install, &self.clone.repo);
+        let (install, repo) = (&self.spec.arm.install, &self.cache.repo);
         let (work, aside) = (self.slot.area(Area::Work), self.slot.private(ASIDE));
         let (worktree, own_instructions) = (Beneath::open(&work)?, PathGlob::set(&install.remove)?);
         let tracking = after_setup.tracking(&self.slot.contents(repo))?;
@@ -199,7 +201,7 @@ impl Attempt<'_> {
                 environment,
                 timeout: self.spec.workspace.timeouts.hook,
             };
-            self.shell.require(&step, ErrorKind::Apply)?;
+            self.shell.prepare(&step, ErrorKind::Apply)?;
             Overlay::lift(&work, &aside, false)?;
         }
         let entry = SnapshotEntry { key, commit: self.spec.task.commit.clone(), setup: None };
@@ -212,14 +214,14 @@ impl Attempt<'_> {
 
     /// Commits what a stage did to the worktree, which was `before`, and takes its snapshot.
     fn seal(&mut self, entry: SnapshotEntry, before: &Node, trees: Trees) -> Result<Arc<Snapshot>> {
-        let (repo, work) = (&self.clone.repo, self.slot.area(Area::Work));
+        let (repo, work) = (&self.cache.repo, self.slot.area(Area::Work));
         self.slot.refresh_work(&|_| true)?;
         let worktree = Beneath::open(&work)?;
         let read = |path: &Path, _: &Node| Ok(worktree.read(path, u64::MAX)?.unwrap_or_default());
         let tracking = Tracking::new(repo, trees.previous, self.slot.work(), &read)?;
         let tree = tracking.write_tree(repo, &worktree, before, self.slot.work())?;
         let commit = Oid::from_str(entry.commit.as_str())?;
-        self.clone.commit_baseline(
+        self.cache.commit_baseline(
             &work,
             commit,
             trees.checkout,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use thunderjar_common::{result::FlagKind, words::some_of};
 
-use super::{Finished, life::Attempt};
+use super::{Finished, lifecycle::Attempt};
 use crate::{
     files::{Beneath, Node},
     workspace::{Area, Patch, Snapshot},
@@ -11,7 +11,7 @@ use crate::{
 
 impl Attempt<'_> {
     pub(super) fn slot_as_it_is(&mut self, baseline: &Snapshot) -> Result<Node> {
-        let tracking = baseline.tracking(&self.slot.contents(&self.clone.repo))?;
+        let tracking = baseline.tracking(&self.slot.contents(&self.cache.repo))?;
         self.slot.refresh_work(&|folder| tracking.enters(folder))?;
         Ok(self.slot.work().clone())
     }
@@ -23,7 +23,7 @@ impl Attempt<'_> {
         untouched: Option<&Node>,
         finished: &mut Finished,
     ) -> Result<Patch> {
-        let repo = &self.clone.repo;
+        let repo = &self.cache.repo;
         let tracking = baseline.tracking(&self.slot.contents(repo))?;
         self.slot.refresh_work(&|folder| tracking.enters(folder))?;
         let mut differences = tracking.differences(

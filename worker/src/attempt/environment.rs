@@ -4,16 +4,18 @@ use std::{env, path::Path, sync::LazyLock};
 
 use anyhow::Result;
 use regex::{Captures, Regex};
+use thunderjar_agents::Credentials;
 use thunderjar_common::{
     ids::VariableName,
     pattern::pattern,
     plan::{RunSpec, Variables},
+    process::EnvVars,
+    secrets::password_in_url,
 };
 
 use crate::{
-    harness::Credentials,
-    sandbox::{Environment, Sandbox},
-    secrets::{Secrets, password_in_url},
+    sandbox::Sandbox,
+    secrets::Secrets,
     workspace::{Area, Slot},
 };
 
@@ -25,10 +27,10 @@ pub const RUN_VARIABLES: [&str; 3] = ["THUNDERJAR_MODEL", "THUNDERJAR_TASK", "TH
 
 pub struct Environments {
     /// A snapshot serves many runs, so setup learns nothing of any one.
-    pub setup: Environment,
+    pub setup: EnvVars,
     /// `apply`, `beforeRun`, the measurements and `afterRun`.
-    pub run: Environment,
-    pub harness: Environment,
+    pub run: EnvVars,
+    pub harness: EnvVars,
     /// Set for a harness that has a preset.
     pub credentials: Option<Credentials>,
     pub secrets: Secrets,
@@ -37,7 +39,7 @@ pub struct Environments {
 impl Environments {
     pub fn new(spec: &RunSpec, slot: &Slot, sandbox: &Sandbox) -> Result<Self> {
         let text_of = |path: &Path| path.to_string_lossy().into_owned();
-        let passed = |names: &[VariableName]| -> Result<Environment> {
+        let passed = |names: &[VariableName]| -> Result<EnvVars> {
             names.iter().try_for_each(|name| sandbox.policy().check_variable(name))?;
             Ok(names
                 .iter()
@@ -48,8 +50,7 @@ impl Environments {
         let to_all = passed(&workspace.pass_env)?;
         let to_setup = passed(&workspace.setup_pass_env)?;
         let to_harness = passed(harness.map_or(&[], |harness| &harness.pass_env))?;
-        let credentials =
-            harness.and_then(|harness| Credentials::gather(harness, &workspace.env, sandbox));
+        let credentials = harness.and_then(|harness| sandbox.credentials(harness, &workspace.env));
         let of_preset = credentials.as_ref().map(|it| it.variables.clone()).unwrap_or_default();
 
         let mut shared = sandbox.environment().clone();
@@ -73,7 +74,7 @@ impl Environments {
             ("THUNDERJAR_USAGE_FILE", text_of(&slot.area(Area::Exchange).join(USAGE_FILE))),
         ]);
         let no_variables = Variables::new();
-        let build = |parts: &[&Environment], own: &Variables| {
+        let build = |parts: &[&EnvVars], own: &Variables| {
             let mut environment = shared.clone();
             parts.iter().for_each(|&part| environment.extend(part.clone()));
             for values in [&workspace.env, own] {
@@ -114,12 +115,12 @@ impl Environments {
     }
 }
 
-fn owned<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> Environment {
+fn owned<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> EnvVars {
     pairs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 /// Fills in Thunderjar's own variables and the few that it sets. Any other `$` is plain text.
-fn expand(value: &str, environment: &Environment) -> String {
+fn expand(value: &str, environment: &EnvVars) -> String {
     static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
         let name = "THUNDERJAR_[A-Z_]+|PATH|HOME|PWD|TMPDIR";
         pattern(&format!(r"\$\{{({name})\}}|\$({name})(?-u:\b)"))

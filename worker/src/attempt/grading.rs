@@ -7,7 +7,7 @@ use thunderjar_common::result::{Execution, Mark, Outcome};
 
 use super::{
     Checkpoint, Finished,
-    life::{Attempt, seconds_since},
+    lifecycle::{Attempt, seconds_since},
 };
 use crate::{measure::Grader, workspace::Snapshot};
 
@@ -22,7 +22,7 @@ impl Attempt<'_> {
         let Finished { execution, patch, .. } = finished;
         let mut grader = Grader {
             slot: self.slot,
-            repo: &self.clone.repo,
+            repo: &self.cache.repo,
             baseline,
             spec: self.spec,
             assets: &self.host.assets,

@@ -7,14 +7,10 @@ mod checkpoint;
 mod environment;
 mod finished;
 mod grading;
-mod life;
-mod log;
+mod lifecycle;
 mod programs;
 mod seed;
-mod shell;
 
 pub use checkpoint::Checkpoint;
 pub use finished::Finished;
-pub use life::{Host, Observer, execute, grade_survivor};
-pub use log::{Log, Tail};
-pub use shell::{Ran, Shell, Step};
+pub use lifecycle::{Host, Observer, execute, resume_grading};

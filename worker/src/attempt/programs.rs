@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use thunderjar_common::{measurement::Check, plan::RunSpec, shell};
+use thunderjar_common::{measurement::Check, plan::RunSpec, shell::Script};
 
 /// The programs and scripts that the plan's commands start by absolute path.
 pub fn programs_by_path(spec: &RunSpec) -> Vec<PathBuf> {
@@ -19,9 +19,10 @@ pub fn programs_by_path(spec: &RunSpec) -> Vec<PathBuf> {
         .flatten()
         .chain(spec.arm.agent.harness().map(|harness| &harness.command))
         .chain(runners);
-    commands
-        .flat_map(|command| shell::started_by(command))
-        .filter(|word| word.starts_with('/'))
-        .map(PathBuf::from)
-        .collect()
+    let by_path = |command: &String| {
+        let script = Script::read(command);
+        let words = script.started().filter(|word| word.text.starts_with('/'));
+        Vec::from_iter(words.map(|word| PathBuf::from(&word.text)))
+    };
+    commands.flat_map(by_path).collect()
 }

@@ -3,7 +3,9 @@
 use std::{
     ffi::{OsStr, OsString},
     fs::File,
-    io::{self, Read, Write},
+    io::{
+        Read, Write, {self},
+    },
     os::{
         fd::{AsFd, BorrowedFd, OwnedFd},
         unix::ffi::OsStrExt,
@@ -12,7 +14,9 @@ use std::{
 };
 
 use rustix::{
-    fs::{self, AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat},
+    fs::{
+        AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat, {self},
+    },
     io::Errno,
 };
 

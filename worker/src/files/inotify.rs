@@ -3,7 +3,9 @@
 use std::{collections::BTreeSet, mem::MaybeUninit, os::fd::OwnedFd, path::Path};
 
 use rustix::{
-    fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags},
+    fs::inotify::{
+        CreateFlags, ReadFlags, WatchFlags, {self},
+    },
     io::Errno,
 };
 

@@ -3,13 +3,17 @@
 use std::{
     ffi::OsStr,
     fs::File,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     os::fd::{AsFd, BorrowedFd},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
-use rustix::fs::{self, AtFlags, FileType};
+use rustix::fs::{
+    AtFlags, FileType, {self},
+};
 use serde::{Deserialize, Serialize};
 use thunderjar_common::durable::if_found;
 

@@ -14,7 +14,9 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use rustix::fs::{self, CWD, FileType, Stat};
+use rustix::fs::{
+    CWD, FileType, Stat, {self},
+};
 
 use super::{
     Content, Kind, Node, Time,
@@ -25,8 +27,8 @@ use super::{
 
 /// Who else may be in the folder during a refresh.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Company {
-    Nobody,
+pub enum Writers {
+    None,
     /// They may hold a file open, and write to it later with no event.
     Services,
 }
@@ -37,10 +39,10 @@ pub fn refresh(
     tree: &mut Node,
     folder: &Path,
     enter: &dyn Fn(&Path) -> bool,
-    company: Company,
+    writers: Writers,
 ) -> io::Result<()> {
     let mut walk =
-        Walk { path: PathBuf::new(), enter, company, rereads: stamps_miss_writes(folder) };
+        Walk { path: PathBuf::new(), enter, writers, rereads: stamps_miss_writes(folder) };
     if walk.node(CWD, folder.as_os_str(), tree, 0)? == Found::Gone {
         *tree = Node::fresh(Kind::Other, 0);
     }
@@ -60,7 +62,7 @@ enum Found {
 struct Walk<'a> {
     path: PathBuf,
     enter: &'a dyn Fn(&Path) -> bool,
-    company: Company,
+    writers: Writers,
     rereads: bool,
 }
 
@@ -101,13 +103,13 @@ impl Walk<'_> {
                 if depth == 0 || (self.enter)(&self.path) {
                     found = self.dir(parent, name, node, (permissions(&stat), unchanged), depth)?;
                     (node.stamp, node.modified, node.mode) = (stamp, modified, permissions(&stat));
-                    self.vouch_for(node);
+                    self.mark_clean(node);
                 }
                 self.path.pop();
                 return Ok(found);
             }
             _ if unchanged => {
-                self.vouch_for(node);
+                self.mark_clean(node);
                 return Ok(Found::Same);
             }
             FileType::RegularFile => Kind::File(Content::Unread),
@@ -121,9 +123,9 @@ impl Walk<'_> {
     }
 
     /// For a node that has just been checked. One that changed has lost its watch.
-    fn vouch_for(&self, node: &mut Node) {
+    fn mark_clean(&self, node: &mut Node) {
         let is_quiet = node.watch.is_some()
-            && self.company == Company::Nobody
+            && self.writers == Writers::None
             && node.entries().into_iter().flatten().all(|(_, child)| child.is_quiet());
         node.watch.iter_mut().for_each(|watch| watch.is_quiet = is_quiet);
     }
@@ -139,7 +141,7 @@ impl Walk<'_> {
                     && self.all_unchanged(parent, &below, child)
             });
         if is_same {
-            self.vouch_for(node);
+            self.mark_clean(node);
         }
         is_same
     }
@@ -152,10 +154,10 @@ impl Walk<'_> {
         (bits, mut unchanged): (u32, bool),
         depth: usize,
     ) -> io::Result<Found> {
-        let Kind::Dir { entries, touched, edition } = &mut node.kind else {
+        let Kind::Dir { entries, touched, version } = &mut node.kind else {
             return Ok(Found::Changed);
         };
-        let old_edition = edition.take();
+        let old_edition = version.take();
         let dir = open_dir(parent, name, bits, 0o500)?;
         // A folder with its old stamp has its old names.
         if !unchanged {
@@ -181,7 +183,7 @@ impl Walk<'_> {
         if bits & 0o500 != 0o500 {
             fs::fchmod(&dir, mode(bits))?;
         }
-        *edition = old_edition.filter(|_| unchanged);
+        *version = old_edition.filter(|_| unchanged);
         Ok(if unchanged { Found::Same } else { Found::Changed })
     }
 }

@@ -2,7 +2,9 @@
 
 use std::{
     ffi::OsStr,
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     os::fd::BorrowedFd,
     path::Path,
 };
@@ -21,7 +23,7 @@ pub fn stamps_miss_writes(folder: &Path) -> bool {
 pub fn still_holds(dir: BorrowedFd, name: &OsStr, content: &Content) -> io::Result<bool> {
     let Some(mut file) = open_file(dir, name)? else { return Ok(false) };
     Ok(match content {
-        Content::Packed { hash, .. } => {
+        Content::Stored { hash, .. } => {
             blake3::Hasher::new().update_reader(file)?.finalize() == *hash
         }
         Content::Git { oid, crlf } => {

@@ -9,12 +9,14 @@ use std::{
 
 use anyhow::{Result, bail};
 use rustix::{
-    fs::{self, AtFlags, CWD, Timespec, Timestamps},
+    fs::{
+        AtFlags, CWD, Timespec, Timestamps, {self},
+    },
     process::{getegid, geteuid},
 };
 
 use super::{
-    Content, Kind, Node, Packs,
+    Content, FileStore, Kind, Node,
     beneath::{create_file, mode, open_dir, remove_all},
     tree::Stamp,
 };
@@ -22,12 +24,12 @@ use super::{
 /// Where the bytes of a snapshot's files are.
 pub struct Contents<'a> {
     pub repo: &'a git2::Repository,
-    pub packs: &'a Packs,
+    pub store: &'a FileStore,
 }
 
 impl Contents<'_> {
     pub fn copy(&self, content: &Content, to: &mut impl Write) -> Result<()> {
-        let Content::Git { oid, crlf } = content else { return self.packs.copy(content, to) };
+        let Content::Git { oid, crlf } = content else { return self.store.copy(content, to) };
         let blob = self.repo.find_blob(git2::Oid::from_bytes(oid)?)?;
         let bytes = blob.content();
         if *crlf {
@@ -62,22 +64,22 @@ pub fn restore(live: &mut Node, target: &Node, folder: &Path, contents: &Content
     restore_node(CWD, folder.as_os_str(), live, target, contents)
 }
 
-/// A folder that proves identical takes the target's edition, so the proof is not needed again.
+/// A folder that proves identical takes the target's version, so the proof is not needed again.
 fn is_identical(live: &mut Node, target: &Node) -> bool {
     let same_mode = live.mode == target.mode || matches!(live.kind, Kind::Link(_));
     if !(live.stamp.is_some() && same_mode && live.modified == target.modified) {
         return false;
     }
-    if live.has_edition_of(target) {
+    if live.has_version_of(target) {
         return true;
     }
     match (&mut live.kind, &target.kind) {
-        (Kind::Dir { entries: ours, touched, edition }, Kind::Dir { entries: theirs, .. }) => {
+        (Kind::Dir { entries: ours, touched, version }, Kind::Dir { entries: theirs, .. }) => {
             let same_entry = |((a, ours), (b, theirs))| a == b && is_identical(ours, theirs);
             let is_same = !*touched
                 && ours.len() == theirs.len()
                 && ours.iter_mut().zip(theirs).all(same_entry);
-            *edition = target.edition().filter(|_| is_same);
+            *version = target.version().filter(|_| is_same);
             is_same
         }
         (Kind::File(ours), Kind::File(theirs)) => ours == theirs,
@@ -143,12 +145,12 @@ fn restore_node(
 }
 
 fn restore_dir(dir: BorrowedFd, live: &mut Node, target: &Node, contents: &Contents) -> Result<()> {
-    let (Kind::Dir { entries, touched, edition }, Some(wanted)) =
+    let (Kind::Dir { entries, touched, version }, Some(wanted)) =
         (&mut live.kind, target.entries())
     else {
         return Ok(());
     };
-    *edition = None;
+    *version = None;
     if std::mem::take(touched) {
         reset_owner_and_attributes(dir)?;
     }
@@ -163,7 +165,7 @@ fn restore_dir(dir: BorrowedFd, live: &mut Node, target: &Node, contents: &Conte
             }
         }
     }
-    *edition = target.edition();
+    *version = target.version();
     Ok(fs::fchmod(dir, mode(target.mode))?)
 }
 

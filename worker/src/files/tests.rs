@@ -1,6 +1,8 @@
 use std::{
     collections::BTreeMap,
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io::Write,
     os::unix::fs::{MetadataExt, PermissionsExt, symlink},
     path::{Path, PathBuf},
@@ -84,7 +86,7 @@ struct Kept {
     live: Node,
     watches: Option<Watches>,
     clock: File,
-    company: Company,
+    writers: Writers,
     /// How many files the last refresh passed over, on the word of their watches.
     spared: usize,
 }
@@ -98,7 +100,7 @@ impl Kept {
             root,
             live: Node::default(),
             watches,
-            company: Company::Nobody,
+            writers: Writers::None,
             spared: 0,
             clock: File::create(scratch.join("clock")).unwrap(),
         }
@@ -107,7 +109,7 @@ impl Kept {
     fn refresh(&mut self, enter: &dyn Fn(&Path) -> bool) {
         self.watches.iter().for_each(|watches| watches.take_events(&mut self.live));
         self.spared = quiet_files(&self.live);
-        refresh(&mut self.live, &self.root, enter, self.company).unwrap();
+        refresh(&mut self.live, &self.root, enter, self.writers).unwrap();
         wait_for_clock(&self.clock).unwrap();
     }
 
@@ -157,7 +159,7 @@ fn a_restored_folder_equals_its_snapshot_whatever_was_done_to_it() {
         let mut kept = Kept::new(scratch.path(), [0, 5, 1000, 1000][seed as usize % 4]);
         let root = kept.root.clone();
         let repo = git2::Repository::init_bare(scratch.path().join("repo")).unwrap();
-        let packs = Packs(scratch.path().into());
+        let store = FileStore(scratch.path().into());
         let mut rng = StdRng::seed_from_u64(seed);
         let mut snapshots: Vec<(Node, _)> = Vec::new();
         for round in 0..16 {
@@ -172,15 +174,15 @@ fn a_restored_folder_equals_its_snapshot_whatever_was_done_to_it() {
             kept.refresh(&|_| true);
             if let Some(before) = before {
                 let earlier = snapshots.last().map(|last| &last.0);
-                snapshots.push((packs.snapshot(&mut kept.live, &root, earlier).unwrap(), before));
+                snapshots.push((store.snapshot(&mut kept.live, &root, earlier).unwrap(), before));
                 kept.cover();
                 continue;
             }
             let (snapshot, expected) = snapshots.choose(&mut rng).unwrap();
-            restore(&mut kept.live, snapshot, &root, &Contents { repo: &repo, packs: &packs })
+            restore(&mut kept.live, snapshot, &root, &Contents { repo: &repo, store: &store })
                 .unwrap();
             kept.cover();
-            // Reading the files disturbs them all, so some rounds go on unchecked.
+            // Reading the files marks them all as dirty, so some rounds go on unchecked.
             if rng.random_ratio(2, 3) {
                 assert_eq!(described(&root), *expected, "seed {seed}, round {round}");
                 spared += kept.spared;
@@ -204,7 +206,7 @@ fn an_open_file_stays_in_doubt_and_so_does_every_file_once_events_are_lost() {
     let root = Beneath::open(&kept.root).unwrap();
     names.iter().for_each(|name| root.write(name.as_ref(), b"x", 0o644).unwrap());
     kept.rest();
-    kept.company = Company::Services;
+    kept.writers = Writers::Services;
     let mut quiet_after = |opens: usize| {
         paths[..2].iter().cycle().take(opens).for_each(|path| drop(File::open(path).unwrap()));
         kept.refresh(&|_| true);
@@ -213,7 +215,7 @@ fn an_open_file_stays_in_doubt_and_so_does_every_file_once_events_are_lost() {
     assert_eq!(quiet_after(0), [true; 3]);
     assert_eq!(quiet_after(1), [false, true, true]);
     assert_eq!(quiet_after(120_000), [false; 3]);
-    kept.company = Company::Nobody;
+    kept.writers = Writers::None;
     kept.refresh(&|_| true);
     assert!(kept.live.is_quiet());
 }

@@ -10,7 +10,7 @@ use std::{
 use rustix::fs::Stat;
 use serde::{Deserialize, Serialize};
 
-use super::PackId;
+use super::SegmentId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Time {
@@ -68,9 +68,9 @@ pub enum Content {
         oid: [u8; 20],
         crlf: bool,
     },
-    Packed {
+    Stored {
         hash: [u8; 32],
-        pack: PackId,
+        segment: SegmentId,
         offset: u64,
         length: u64,
     },
@@ -82,18 +82,18 @@ impl Content {
     /// False where it is not known.
     pub fn has_same_bytes(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Packed { hash: ours, .. }, Self::Packed { hash: theirs, .. }) => ours == theirs,
+            (Self::Stored { hash: ours, .. }, Self::Stored { hash: theirs, .. }) => ours == theirs,
             _ => self == other && *self != Self::Unread,
         }
     }
 }
 
-/// Folders of one edition have identical entries, all the way down. A snapshot gives each folder
+/// Folders of one version have identical entries, all the way down. A snapshot gives each folder
 /// one, a restore passes it on, and any change takes it away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Edition(u64);
+pub struct TreeVersion(u64);
 
-impl Edition {
+impl TreeVersion {
     pub fn random() -> Self {
         Self(rand::random())
     }
@@ -106,7 +106,7 @@ pub enum Kind {
         /// Something about the folder itself changed, perhaps its owner or attributes.
         touched: bool,
         /// Lets a comparison pass over a folder in which nothing has happened.
-        edition: Option<Edition>,
+        version: Option<TreeVersion>,
     },
     File(Content),
     Link(OsString),
@@ -128,7 +128,7 @@ pub struct Node {
 
 impl Default for Node {
     fn default() -> Self {
-        Self::fresh(Kind::Dir { entries: BTreeMap::new(), touched: false, edition: None }, 0o755)
+        Self::fresh(Kind::Dir { entries: BTreeMap::new(), touched: false, version: None }, 0o755)
     }
 }
 
@@ -145,27 +145,27 @@ impl Node {
     }
 
     pub fn entries_mut(&mut self) -> Option<&mut BTreeMap<OsString, Node>> {
-        let Kind::Dir { entries, edition, .. } = &mut self.kind else { return None };
-        *edition = None;
+        let Kind::Dir { entries, version, .. } = &mut self.kind else { return None };
+        *version = None;
         Some(entries)
     }
 
-    /// For changes to their watches alone, which leave the folder's edition as it is.
+    /// For changes to their watches alone, which leave the folder's version as it is.
     pub(super) fn children_mut(&mut self) -> impl Iterator<Item = (&OsString, &mut Node)> {
         let entries =
             if let Kind::Dir { entries, .. } = &mut self.kind { Some(entries) } else { None };
         entries.into_iter().flatten()
     }
 
-    pub fn edition(&self) -> Option<Edition> {
+    pub fn version(&self) -> Option<TreeVersion> {
         match self.kind {
-            Kind::Dir { edition, .. } => edition,
+            Kind::Dir { version, .. } => version,
             _ => None,
         }
     }
 
-    pub fn has_edition_of(&self, other: &Self) -> bool {
-        self.edition().is_some() && self.edition() == other.edition()
+    pub fn has_version_of(&self, other: &Self) -> bool {
+        self.version().is_some() && self.version() == other.version()
     }
 
     pub fn is_quiet(&self) -> bool {
@@ -254,7 +254,7 @@ fn walk_pair<'a>(
         .map(|(name, new)| (name, old_entries.and_then(|old| old.get(name)), Some(new)));
     for (name, old, new) in removed.map(|(name, old)| (name, Some(old), None)).chain(present) {
         if old.zip(new).is_some_and(|(old, new)| {
-            old.has_edition_of(new)
+            old.has_version_of(new)
                 || old.has_same_bytes(new) && old.is_executable() == new.is_executable()
         }) {
             continue;

@@ -38,7 +38,7 @@ impl Watches {
     pub fn take_events(&self, tree: &mut Node) {
         match self.inotify.touched() {
             Some(touched) if touched.is_empty() => {}
-            touched => drop(disturb(tree, touched.as_ref())),
+            touched => drop(mark_dirty(tree, touched.as_ref())),
         }
     }
 
@@ -67,9 +67,9 @@ impl Watches {
 }
 
 /// Returns whether the node is still quiet. Without a list, anything may have been touched.
-fn disturb(node: &mut Node, touched: Option<&BTreeSet<WatchId>>) -> bool {
+fn mark_dirty(node: &mut Node, touched: Option<&BTreeSet<WatchId>>) -> bool {
     let mut is_quiet = true;
-    node.children_mut().for_each(|(_, child)| is_quiet &= disturb(child, touched));
+    node.children_mut().for_each(|(_, child)| is_quiet &= mark_dirty(child, touched));
     if let Some(watch) = &mut node.watch {
         watch.is_quiet &= is_quiet && touched.is_some_and(|touched| !touched.contains(&watch.id));
     }

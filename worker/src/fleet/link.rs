@@ -13,12 +13,17 @@ use thunderjar_common::{
     limits::CHUNK_BYTES,
     status::Phase,
 };
-use thunderjar_proto::{self as proto, LinkRequest, link_request::Message, link_response::Order};
+use thunderjar_proto::{
+    LinkRequest,
+    link_request::Message,
+    link_response::Order,
+    {self as proto},
+};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 
-use super::{Role, board::Ticket, worker::Shared};
+use super::{Role, state::AttemptHandle, worker::Shared};
 
 const TICK: Duration = Duration::from_millis(200);
 const HEARTBEAT: Duration = Duration::from_millis(800);
@@ -26,7 +31,7 @@ const CHUNKS_PER_TICK: usize = 8;
 
 /// What was sent and received on the current stream.
 #[derive(Default)]
-struct Session {
+struct StreamState {
     orders_seen: u64,
     last_report: Option<(proto::Report, Instant)>,
     log_offsets: HashMap<AttemptId, u64>,
@@ -62,7 +67,7 @@ impl Shared {
     }
 
     fn is_drained(&self) -> bool {
-        let state = self.board.read();
+        let state = self.state.read();
         state.draining && state.held.is_empty()
     }
 
@@ -74,21 +79,21 @@ impl Shared {
                 .await
                 .map_err(|_| Status::unavailable("the stream closed"))
         };
-        let mut changes = self.board.changes();
+        let mut changes = self.state.changes();
         let mut orders =
             self.connection.worker().link(ReceiverStream::new(outgoing)).await?.into_inner();
-        let mut session = Session::default();
+        let mut stream = StreamState::default();
         let mut ticks = tokio::time::interval(TICK);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
-            let report = self.report(session.orders_seen);
+            let report = self.report(stream.orders_seen);
             let leaving = report.leaving;
-            if session
+            if stream
                 .last_report
                 .as_ref()
                 .is_none_or(|(last, at)| *last != report || at.elapsed() >= HEARTBEAT)
             {
-                session.last_report = Some((report.clone(), Instant::now()));
+                stream.last_report = Some((report.clone(), Instant::now()));
                 send(Message::Report(report)).await?;
             }
             if leaving {
@@ -101,11 +106,11 @@ impl Shared {
                 response = orders.message() => {
                     let response = response?.ok_or_else(|| Status::unavailable("the coordinator closed the stream"))?;
                     response.order.map(|order| self.obey(order)).transpose()?;
-                    session.orders_seen += 1;
+                    stream.orders_seen += 1;
                 }
                 _ = changes.changed() => {}
                 _ = ticks.tick() => {
-                    for chunk in self.new_log_chunks(&mut session.log_offsets) {
+                    for chunk in self.new_log_chunks(&mut stream.log_offsets) {
                         send(Message::Log(chunk)).await?;
                     }
                 }
@@ -124,25 +129,25 @@ impl Shared {
                 let attempt = start.attempt_id.parse().map_err(|error| unreadable(&error))?;
                 let spec =
                     serde_json::from_slice(&start.spec_json).map_err(|error| unreadable(&error))?;
-                if let Some(ticket) = Ticket::issue(&self.board, attempt, Phase::Setup) {
-                    tokio::spawn(self.clone().run(ticket, spec));
+                if let Some(handle) = AttemptHandle::issue(&self.state, attempt, Phase::Setup) {
+                    tokio::spawn(self.clone().run(handle, spec));
                 }
             }
             Order::Stop(attempt) => {
                 let attempt: AttemptId = attempt.parse().map_err(|error| unreadable(&error))?;
-                self.board.update(|state| state.held.get(&attempt).map(|held| held.stop.raise()));
+                self.state.update(|state| state.held.get(&attempt).map(|held| held.stop.raise()));
             }
-            Order::Drain(_) => self.board.update(|state| state.draining = true),
+            Order::Drain(_) => self.state.update(|state| state.draining = true),
             Order::ProbeProgram(program) => {
                 let found = self.host.sandbox.find_program(&program).is_some();
-                self.board.update(|state| state.programs.insert(program, found));
+                self.state.update(|state| state.programs.insert(program, found));
             }
         }
         Ok(())
     }
 
     fn report(&self, orders_seen: u64) -> proto::Report {
-        let mut state = self.board.read();
+        let mut state = self.state.read();
         let held = state.held.iter().map(|(attempt, held)| {
             let phase = match held.phase {
                 Phase::Setup => proto::Phase::Setup,
@@ -205,7 +210,7 @@ impl Shared {
 
     fn new_log_chunks(&self, offsets: &mut HashMap<AttemptId, u64>) -> Vec<proto::LogChunk> {
         let logs: HashMap<_, _> = self
-            .board
+            .state
             .read()
             .held
             .iter()

@@ -3,8 +3,12 @@
 //! Each is one file, so one sync makes it durable: a line of JSON, then its artifacts.
 
 use std::{
-    fs::{self, File},
-    io::{self, BufRead, BufReader, SeekFrom, Write},
+    fs::{
+        File, {self},
+    },
+    io::{
+        BufRead, BufReader, SeekFrom, Write, {self},
+    },
     os::unix::fs::FileExt,
     path::PathBuf,
 };
@@ -13,7 +17,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use thunderjar_common::{
     connect::{Connection, until_answered},
-    durable::{self, if_found},
+    durable::{
+        if_found, {self},
+    },
     ids::{AttemptId, BlobId},
     limits::CHUNK_BYTES,
     result::{Artifacts, Execution},

@@ -12,23 +12,25 @@ use thunderjar_common::{
 use thunderjar_proto::BlobKind;
 use tokio::task::{block_in_place, spawn_blocking};
 
-use super::{Role, board::Ticket, worker::Shared};
+use super::{Role, state::AttemptHandle, worker::Shared};
 use crate::{
-    attempt::{self, Checkpoint, Finished, Observer},
+    attempt::{
+        Checkpoint, Finished, Observer, {self},
+    },
     workspace::{Slot, touch},
 };
 
 impl Shared {
-    pub async fn run(self: Arc<Self>, ticket: Ticket, spec: RunSpec) {
-        let slot = self.board.wait_for(|state| state.take_slot(&spec.task.commit)).await;
+    pub async fn run(self: Arc<Self>, handle: AttemptHandle, spec: RunSpec) {
+        let slot = self.state.wait_for(|state| state.take_slot(&spec.task.commit)).await;
         let caches = block_in_place(|| self.host.data.use_caches());
-        let stop = ticket.stop_flag();
+        let stop = handle.stop_flag();
         let fetched = tokio::select! {
             fetched = self.fetch_assets(&spec) => fetched,
-            () = self.board.wait_for(|_| stop.is_raised().then_some(())) => Ok(()),
+            () = self.state.wait_for(|_| stop.is_raised().then_some(())) => Ok(()),
         };
         let for_attempt = spec.clone();
-        self.execute(ticket, slot, spec, move |shared, slot, ticket| {
+        self.execute(handle, slot, spec, move |shared, slot, handle| {
             let _caches = caches;
             let mut unstarted = Finished::begun(&shared.host);
             match fetched {
@@ -37,9 +39,9 @@ impl Shared {
                     return attempt::execute(
                         &shared.host,
                         slot,
-                        &ticket.attempt,
+                        &handle.attempt,
                         &for_attempt,
-                        ticket,
+                        handle,
                     );
                 }
                 Err(error) => unstarted
@@ -51,15 +53,15 @@ impl Shared {
         .await;
     }
 
-    pub async fn grade_survivor(
+    pub async fn resume_grading(
         self: Arc<Self>,
-        ticket: Ticket,
+        handle: AttemptHandle,
         slot: Slot,
         checkpoint: Checkpoint,
     ) {
         let spec = checkpoint.spec.clone();
-        self.execute(ticket, slot, spec, |shared, slot, ticket| {
-            attempt::grade_survivor(&shared.host, slot, checkpoint, ticket)
+        self.execute(handle, slot, spec, |shared, slot, handle| {
+            attempt::resume_grading(&shared.host, slot, checkpoint, handle)
         })
         .await;
     }
@@ -88,57 +90,57 @@ impl Shared {
 
     async fn execute(
         self: Arc<Self>,
-        ticket: Ticket,
+        handle: AttemptHandle,
         mut slot: Slot,
         spec: RunSpec,
-        work: impl FnOnce(&Self, &mut Slot, &Ticket) -> Finished + Send + 'static,
+        work: impl FnOnce(&Self, &mut Slot, &AttemptHandle) -> Finished + Send + 'static,
     ) {
         let shared = self.clone();
         let executed = spawn_blocking(move || {
-            let finished = work(&shared, &mut slot, &ticket);
+            let finished = work(&shared, &mut slot, &handle);
             match &finished.execution.error {
                 Some(error) => {
-                    tracing::info!(attempt = %ticket.attempt, kind = %error.kind, reason = error.message.lines().next(), "attempt ended in error")
+                    tracing::info!(attempt = %handle.attempt, kind = %error.kind, reason = error.message.lines().next(), "attempt ended in error")
                 }
                 None => {
-                    tracing::debug!(attempt = %ticket.attempt, outcome = %finished.execution.outcome, "attempt ended")
+                    tracing::debug!(attempt = %handle.attempt, outcome = %finished.execution.outcome, "attempt ended")
                 }
             }
             // The run is paid for, so it waits for room on the disk, however long that takes.
-            while let Err(error) = shared.outbox.put(&ticket.attempt, &finished) {
+            while let Err(error) = shared.outbox.put(&handle.attempt, &finished) {
                 tracing::error!("cannot write to the outbox; free some disk space: {error:#}");
                 slot.wipe().ok();
                 std::thread::sleep(Duration::from_secs(2));
             }
             Checkpoint::discard(&slot).ok();
-            shared.board.update(|state| {
+            shared.state.update(|state| {
                 let in_fleet = matches!(shared.options.role, Role::Fleet);
                 state.health.observe(
-                    &ticket.attempt.batch,
+                    &handle.attempt.batch,
                     &spec.arm.harness,
                     &finished.execution,
                     in_fleet,
                 );
                 state
                     .held
-                    .get_mut(&ticket.attempt)
+                    .get_mut(&handle.attempt)
                     .into_iter()
                     .for_each(|held| (held.phase, held.log) = (Phase::Deliver, None));
                 state.idle.push(slot);
             });
-            ticket
+            handle
         });
         match executed.await {
-            Ok(ticket) => self.deliver(ticket).await,
+            Ok(handle) => self.deliver(handle).await,
             Err(panic) => self
-                .board
+                .state
                 .update(|state| state.rejected = Some(format!("an attempt broke down: {panic}"))),
         }
     }
 
-    pub async fn deliver(self: Arc<Self>, ticket: Ticket) {
-        if let Err(status) = self.outbox.deliver(&ticket.attempt, &self.connection).await {
-            self.board.update(|state| state.rejected = Some(status.message().to_owned()));
+    pub async fn deliver(self: Arc<Self>, handle: AttemptHandle) {
+        if let Err(status) = self.outbox.deliver(&handle.attempt, &self.connection).await {
+            self.state.update(|state| state.rejected = Some(status.message().to_owned()));
             // It is still in the outbox, so it is still held.
             std::future::pending::<()>().await;
         }

@@ -11,8 +11,8 @@ use thunderjar_common::{
 };
 
 use super::{
-    board::{Board, Ticket},
     outbox::Outbox,
+    state::{AttemptHandle, SharedState},
 };
 use crate::{
     attempt::{Checkpoint, Host},
@@ -34,7 +34,7 @@ pub struct Options {
     pub name: WorkerName,
     pub data: PathBuf,
     /// Used in place of `data` where the folders above that would trip tools up; see
-    /// [`Sandbox::stumbling_block_above`].
+    /// [`Sandbox::unreadable_parent_config`].
     pub spare_data: Option<PathBuf>,
     pub outbox: PathBuf,
     pub slots: u32,
@@ -50,7 +50,7 @@ pub(super) struct Shared {
     pub id: WorkerId,
     pub process: u64,
     pub host: Host,
-    pub board: Arc<Board>,
+    pub state: Arc<SharedState>,
     pub outbox: Outbox,
     pub connection: Connection,
     _owner_lock: Option<File>,
@@ -74,7 +74,7 @@ impl Worker {
                 .chain(options.spare_data.clone()),
         );
         let sandbox = Sandbox::probe(options.sandbox, options.policy.clone(), data.path())?;
-        match (sandbox.stumbling_block_above(data.path()), &options.spare_data) {
+        match (sandbox.unreadable_parent_config(data.path()), &options.spare_data) {
             (Some(_), Some(spare)) => {
                 spare.parent().map(create_own_dir).transpose()?;
                 data = DataDir::open(spare)?;
@@ -92,31 +92,34 @@ impl Worker {
             id,
             process: rand::random(),
             host,
-            board: Arc::default(),
+            state: Arc::default(),
             outbox,
             connection,
             _owner_lock: owner_lock,
         });
 
-        for ticket in shared
+        for handle in shared
             .outbox
             .waiting()?
             .into_iter()
-            .filter_map(|attempt| Ticket::issue(&shared.board, attempt, Phase::Deliver))
+            .filter_map(|attempt| AttemptHandle::issue(&shared.state, attempt, Phase::Deliver))
         {
-            tokio::spawn(shared.clone().deliver(ticket));
+            tokio::spawn(shared.clone().deliver(handle));
         }
         for slot in slots {
             let checkpoint = Checkpoint::find(&slot);
             match checkpoint.and_then(|found| {
-                Some((Ticket::issue(&shared.board, found.attempt.clone(), Phase::Measure)?, found))
+                Some((
+                    AttemptHandle::issue(&shared.state, found.attempt.clone(), Phase::Measure)?,
+                    found,
+                ))
             }) {
-                Some((ticket, checkpoint)) => {
-                    drop(tokio::spawn(shared.clone().grade_survivor(ticket, slot, checkpoint)))
+                Some((handle, checkpoint)) => {
+                    drop(tokio::spawn(shared.clone().resume_grading(handle, slot, checkpoint)))
                 }
                 None => {
                     Checkpoint::discard(&slot)?;
-                    shared.board.update(|state| state.idle.push(slot));
+                    shared.state.update(|state| state.idle.push(slot));
                 }
             }
         }
@@ -130,7 +133,7 @@ impl Worker {
     /// Returns once everything that an earlier process left has reached the coordinator.
     pub async fn catch_up(&self) {
         self.0
-            .board
+            .state
             .wait_for(|state| (state.held.is_empty() || state.rejected.is_some()).then_some(()))
             .await;
     }
@@ -141,11 +144,11 @@ impl Worker {
         let shared = &self.0;
         let rejected = tokio::select! {
             linked = shared.stay_linked() => linked.err().map(|status| status.message().to_owned()),
-            reason = shared.board.wait_for(|state| state.rejected.clone()) => Some(reason),
+            reason = shared.state.wait_for(|state| state.rejected.clone()) => Some(reason),
             () = self.prune_caches() => None,
         };
         self.until_idle().await;
-        let slots = shared.board.update(|state| std::mem::take(&mut state.idle));
+        let slots = shared.state.update(|state| std::mem::take(&mut state.idle));
         tokio::task::block_in_place(|| slots.iter().try_for_each(|slot| slot.save()))?;
         match rejected {
             Some(reason) => bail!("{reason}"),
@@ -166,17 +169,17 @@ impl Worker {
 
     /// Returns once no attempt is executing. Results may still wait in the outbox.
     pub async fn until_idle(&self) {
-        self.0.board.wait_for(|state| (!state.is_executing()).then_some(())).await;
+        self.0.state.wait_for(|state| (!state.is_executing()).then_some(())).await;
     }
 
     /// Finishes and delivers what it holds, takes no more, and lets [`Self::run`] return.
     pub fn drain(&self) {
-        self.0.board.update(|state| state.draining = true);
+        self.0.state.update(|state| state.draining = true);
     }
 
     /// Drains, and ends the running attempts as cancelled.
     pub fn stop(&self) {
         self.drain();
-        self.0.board.update(|state| state.held.values().for_each(|held| held.stop.raise()));
+        self.0.state.update(|state| state.held.values().for_each(|held| held.stop.raise()));
     }
 }

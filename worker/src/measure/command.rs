@@ -13,46 +13,35 @@ use thunderjar_common::{
     measurement::{ReportKind, Suite},
     paths::RepoPath,
     pattern::pattern,
+    process::Ending,
     result::{ErrorKind, RunError, TestReport},
     shell::{quote, substitute},
-    test_names::{less, missing},
+    test_names::{missing, multiset_difference},
+    toolchains::{JUNIT, is_known_program, with_test_report},
     words::{count, some_of},
 };
 
 use super::{
     Grader,
-    grader::Finding,
+    grader::Grade,
     reports::{OutputReader, Tests},
-    runners::{JUNIT, with_proof},
 };
 use crate::{
-    attempt::{Ran, Step},
     files::Beneath,
-    sandbox::Ending,
+    steps::{Step, StepOutput},
     workspace::Area,
 };
 
 const REPORT_FILE: &str = "junit.xml";
 
-/// No task asks an agent to write these, so their absence is never its fault.
-const TOOLS: &[&str] = &[
-    "bash", "bun", "cargo", "go", "gradle", "jest", "make", "mocha", "mvn", "node", "npm", "npx",
-    "pnpm", "pytest", "python", "python3", "tsc", "uv", "vitest", "yarn",
-];
-
 impl Grader<'_> {
-    pub(super) fn command(
-        &self,
-        command: &str,
-        exit_code: u8,
-        timeout: Duration,
-    ) -> Result<Finding> {
+    pub(super) fn command(&self, command: &str, exit_code: u8, timeout: Duration) -> Result<Grade> {
         let ran = self.shell.run(
             &Step { name: "measurement", command, environment: self.environment, timeout },
             None,
         )?;
         if ran.ending == Ending::Exited(exit_code) {
-            return Ok(Finding::pass());
+            return Ok(Grade::pass());
         }
         let expected =
             if exit_code == 0 { String::new() } else { format!(", not with code {exit_code}") };
@@ -64,14 +53,14 @@ impl Grader<'_> {
         runner: &str,
         file: &RepoPath,
         timeout: Duration,
-    ) -> Result<Finding> {
-        let (command, report) = with_proof(runner);
+    ) -> Result<Grade> {
+        let (command, report) = with_test_report(runner);
         let command = fill_in(&command, file, &self.report_path());
         let Some(report) = report else { return self.command(&command, 0, timeout) };
         self.tests(&command, &Suite::with_no_failure(report), timeout)
     }
 
-    pub(super) fn suite(&self, script: &str, suite: &Suite, timeout: Duration) -> Result<Finding> {
+    pub(super) fn suite(&self, script: &str, suite: &Suite, timeout: Duration) -> Result<Grade> {
         let command =
             format!("THUNDERJAR_JUNIT={} {script}", quote(&self.report_path().to_string_lossy()));
         self.tests(&command, suite, timeout)
@@ -81,7 +70,7 @@ impl Grader<'_> {
         self.slot.area(Area::Exchange).join(REPORT_FILE)
     }
 
-    fn tests(&self, command: &str, suite: &Suite, timeout: Duration) -> Result<Finding> {
+    fn tests(&self, command: &str, suite: &Suite, timeout: Duration) -> Result<Grade> {
         let exchange = Beneath::open(&self.slot.area(Area::Exchange))?;
         exchange.remove(Path::new(REPORT_FILE))?;
         let mut reader = OutputReader::new(suite.report);
@@ -99,10 +88,10 @@ impl Grader<'_> {
             reader.tests
         };
 
-        let finding = match self.shortfall(&tests, suite, &ran)? {
+        let grade = match self.shortfall(&tests, suite, &ran)? {
             Some(headline) => self.failure(&ran, headline)?,
             None => {
-                Finding { detail: Some(count(tests.passed, "test") + " passed"), ..Finding::pass() }
+                Grade { detail: Some(count(tests.passed, "test") + " passed"), ..Grade::pass() }
             }
         };
         let Tests { passed, failed, mut failed_names, mut passed_names, .. } = tests;
@@ -112,14 +101,17 @@ impl Grader<'_> {
             room = room.and_then(|room| room.checked_sub(name.len() + 3));
             room.is_some()
         });
-        Ok(Finding {
+        Ok(Grade {
             tests: Some(TestReport { passed, failed, failed_names, passed_names }),
-            ..finding
+            ..grade
         })
     }
 
-    fn shortfall(&self, tests: &Tests, suite: &Suite, ran: &Ran) -> Result<Option<String>> {
-        let failures = less(tests.failed_names.iter().map(String::as_str), &suite.known_failures);
+    fn shortfall(&self, tests: &Tests, suite: &Suite, ran: &StepOutput) -> Result<Option<String>> {
+        let failures = multiset_difference(
+            tests.failed_names.iter().map(String::as_str),
+            &suite.known_failures,
+        );
         let list =
             suite.must_pass.as_ref().map(|list| std::fs::read_to_string(self.assets.path(list)));
         let list = list.transpose()?.unwrap_or_default();
@@ -148,7 +140,7 @@ impl Grader<'_> {
         }))
     }
 
-    fn failure(&self, ran: &Ran, headline: String) -> Result<Finding> {
+    fn failure(&self, ran: &StepOutput, headline: String) -> Result<Grade> {
         if ran.ending == Ending::TimedOut {
             ran.unless_suspended()?;
         }
@@ -158,7 +150,7 @@ impl Grader<'_> {
             );
             return Err(RunError::new(ErrorKind::RunnerMissing, ran.explain(headline)).into());
         }
-        Ok(Finding::fail(ran.explain(headline)))
+        Ok(Grade::fail(ran.explain(headline)))
     }
 
     /// False if the agent may have removed the tool, called for it, or been asked to write it.
@@ -174,12 +166,12 @@ impl Grader<'_> {
         let is_the_agents = name != tool
             || self.spec.task.text.contains(name)
             || String::from_utf8_lossy(self.patch).contains(name);
-        !in_baseline && !on_path && (TOOLS.contains(&name) || !is_the_agents)
+        !in_baseline && !on_path && (is_known_program(name) || !is_the_agents)
     }
 }
 
 /// What the shell, `env` or Python said that it could not find, as its last word.
-fn missing_tool(ran: &Ran) -> Option<&str> {
+fn missing_tool(ran: &StepOutput) -> Option<&str> {
     static NOT_FOUND: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r#"(?m)([^\s:'"‘’]+)['’]?: (?:command not found|not found|No such file or directory)$"#,

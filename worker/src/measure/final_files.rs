@@ -13,7 +13,7 @@ use thunderjar_common::{
 };
 
 use super::{
-    grader::Finding,
+    grader::Grade,
     grep::{Haystack, search},
 };
 use crate::{
@@ -32,13 +32,13 @@ impl FinalFiles<'_> {
     /// One for each measurement; `None` for those that run a command.
     pub fn read(mut self, measurements: &[Measurement]) -> Result<Vec<Option<Measured>>> {
         let read_one = |measurement: &Measurement| {
-            let finding = match &measurement.check {
+            let grade = match &measurement.check {
                 Check::FileCreated(target) => self.file_created(target)?,
                 Check::FileExists(target) => self.file_exists(target)?,
                 Check::Grep(grep) => self.grep(grep)?,
                 _ => return Ok(None),
             };
-            Ok(Some(finding.of(measurement)))
+            Ok(Some(grade.of(measurement)))
         };
         measurements.iter().map(read_one).collect()
     }
@@ -49,19 +49,19 @@ impl FinalFiles<'_> {
         work.join(path).canonicalize().is_ok_and(|real| real.starts_with(work))
     }
 
-    fn file_created(&self, target: &Target) -> Result<Finding> {
+    fn file_created(&self, target: &Target) -> Result<Grade> {
         let was_created = |path: &Path| {
             self.patch.changes.get(path).is_some_and(|change| change.created) && self.exists(path)
         };
         Ok(match target {
-            Target::Path(path) if was_created(path.as_path()) => Finding::pass(),
+            Target::Path(path) if was_created(path.as_path()) => Grade::pass(),
             Target::Path(path) if self.baseline.work().get(path.as_path()).is_some() => {
-                Finding::fail("it was already in the baseline")
+                Grade::fail("it was already in the baseline")
             }
             Target::Path(path) if self.exists(path.as_path()) => {
-                Finding::fail("it exists, but is ignored or is a folder, so it is not in the patch")
+                Grade::fail("it exists, but is ignored or is a folder, so it is not in the patch")
             }
-            Target::Path(_) => Finding::fail("no such file was created"),
+            Target::Path(_) => Grade::fail("no such file was created"),
             Target::Glob(glob) => {
                 let glob = PathGlob::set([glob])?;
                 let created = self
@@ -74,10 +74,10 @@ impl FinalFiles<'_> {
         })
     }
 
-    fn file_exists(&mut self, target: &Target) -> Result<Finding> {
+    fn file_exists(&mut self, target: &Target) -> Result<Grade> {
         Ok(match target {
-            Target::Path(path) if self.exists(path.as_path()) => Finding::pass(),
-            Target::Path(_) => Finding::fail("no such file exists"),
+            Target::Path(path) if self.exists(path.as_path()) => Grade::pass(),
+            Target::Path(_) => Grade::fail("no such file exists"),
             Target::Glob(glob) => {
                 // Ignored files count here, and the patch did not need to look at them.
                 let outside_git = |folder: &Path| !folder.ends_with(".git");
@@ -97,7 +97,7 @@ impl FinalFiles<'_> {
         Ok(paths)
     }
 
-    fn grep(&self, grep: &Grep) -> Result<Finding> {
+    fn grep(&self, grep: &Grep) -> Result<Grade> {
         let haystacks: Vec<_> = if grep.scope == Scope::Worktree {
             let tracking = self.baseline.tracking(&self.slot.contents(self.repo))?;
             let tree = self.repo.find_tree(tracking.tree)?;
@@ -121,9 +121,9 @@ impl FinalFiles<'_> {
     }
 }
 
-fn found_or(files: Vec<PathBuf>, failure: &str) -> Finding {
+fn found_or(files: Vec<PathBuf>, failure: &str) -> Grade {
     if files.is_empty() {
-        return Finding::fail(failure);
+        return Grade::fail(failure);
     }
-    Finding { detail: Some(some_of(files.iter().map(|path| path.display()), 5)), ..Finding::pass() }
+    Grade { detail: Some(some_of(files.iter().map(|path| path.display()), 5)), ..Grade::pass() }
 }

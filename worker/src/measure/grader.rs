@@ -8,25 +8,25 @@ use thunderjar_common::{
     blobs::BlobDir,
     measurement::{Check, Measurement},
     plan::{Asset, RunSpec},
+    process::EnvVars,
     result::{Execution, Mark, Measured, TestReport},
     shell::quote,
 };
 
 use super::{ASIDE, lay_assets};
 use crate::{
-    attempt::Shell,
     files::Overlay,
-    sandbox::Environment,
+    steps::Shell,
     workspace::{Area, Slot, Snapshot},
 };
 
-pub struct Finding {
+pub struct Grade {
     pub passed: bool,
     pub detail: Option<String>,
     pub tests: Option<TestReport>,
 }
 
-impl Finding {
+impl Grade {
     pub fn pass() -> Self {
         Self { passed: true, detail: None, tests: None }
     }
@@ -53,7 +53,7 @@ pub struct Grader<'a> {
     pub spec: &'a RunSpec,
     pub assets: &'a BlobDir,
     pub shell: &'a Shell,
-    pub environment: &'a Environment,
+    pub environment: &'a EnvVars,
     /// The agent's patch, as text.
     pub patch: &'a [u8],
 }
@@ -66,7 +66,7 @@ impl Grader<'_> {
     ) -> Result<Measured> {
         let timeout =
             measurement.definition.timeout.unwrap_or(self.spec.workspace.timeouts.measurement);
-        let finding = match &measurement.check {
+        let grade = match &measurement.check {
             Check::Command { run, exit_code } => self.command(run, *exit_code, timeout)?,
             Check::CorrectnessTest { runner, template } => {
                 self.hidden(&measurement.check, execution, |grader| {
@@ -86,7 +86,7 @@ impl Grader<'_> {
             }
             _ => bail!("a file measurement was not read when the agent ended"),
         };
-        Ok(finding.of(measurement))
+        Ok(grade.of(measurement))
     }
 
     /// Runs a check among the base's tests and its own files, then gives the agent's files back.
@@ -94,15 +94,15 @@ impl Grader<'_> {
         &mut self,
         check: &Check,
         execution: &mut Execution,
-        run: impl FnOnce(&Self) -> Result<Finding>,
-    ) -> Result<Finding> {
+        run: impl FnOnce(&Self) -> Result<Grade>,
+    ) -> Result<Grade> {
         let (work, aside) = (self.slot.area(Area::Work), self.slot.private(ASIDE));
         let mut overlay = Overlay::begin(&work, aside.clone())?;
         self.put_back_tests(&mut overlay, execution)?;
         lay_assets(&mut overlay, check.hidden_files(), self.assets)?;
-        let finding = run(self);
+        let grade = run(self);
         Overlay::lift(&work, &aside, true)?;
-        finding
+        grade
     }
 
     /// A script that names no interpreter is bash, as it is in the workflow that it comes from.

@@ -13,7 +13,7 @@ use thunderjar_common::{
     words::count,
 };
 
-use super::grader::Finding;
+use super::grader::Grade;
 use crate::files::Beneath;
 
 const PLACES_SHOWN: usize = 10;
@@ -24,7 +24,7 @@ pub struct Haystack<'a> {
     pub lines: Option<&'a [u32]>,
 }
 
-pub fn search(grep: &Grep, work: &Beneath, haystacks: &[Haystack]) -> Result<Finding> {
+pub fn search(grep: &Grep, work: &Beneath, haystacks: &[Haystack]) -> Result<Grade> {
     let regex = Regex::new(&grep.regex)?;
     let (mut searched, mut occurrences, mut places) = (0, 0, Vec::new());
     let mut line = Vec::new();
@@ -67,7 +67,7 @@ pub fn search(grep: &Grep, work: &Beneath, haystacks: &[Haystack]) -> Result<Fin
         _ => format!("{}: {}", count(occurrences, "occurrence"), describe(&places)),
     };
     let passed = (occurrences > 0) == (grep.expect == Expect::Present);
-    Ok(Finding {
+    Ok(Grade {
         passed,
         detail: Some(detail).filter(|_| !passed || occurrences > 0 || searched == 0),
         tests: None,

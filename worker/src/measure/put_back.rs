@@ -13,11 +13,11 @@ use thunderjar_common::{
     paths::PathGlob,
     plan::Asset,
     result::{Execution, FlagKind},
-    test_files::{is_runner_setting, is_test_or_setting},
+    toolchains::{is_runner_setting, is_test_or_setting, manifest_with_test_settings},
     words::some_of,
 };
 
-use super::{Grader, manifests};
+use super::Grader;
 use crate::{
     files::{Beneath, Kind, Node, Overlay},
     workspace::Area,
@@ -56,15 +56,15 @@ impl<'a> Grader<'a> {
         }
         let tracking = self.baseline.tracking(&self.slot.contents(self.repo))?;
         let work = Beneath::open(&self.slot.area(Area::Work))?;
-        for (path, old) in
-            self.edits(&|folder| tracking.enters(folder), &|path, _| manifests::is_manifest(path))?
-        {
+        let is_manifest = |path: &Path, _| manifest_with_test_settings(path).is_some();
+        for (path, old) in self.edits(&|folder| tracking.enters(folder), &is_manifest)? {
+            let Some(manifest) = manifest_with_test_settings(&path) else { continue };
             let before = old
                 .map(|node| self.slot.contents(self.repo).read(node))
                 .transpose()?
                 .unwrap_or_default();
             let after = work.read(&path, PATCH_FILE_BYTES)?.unwrap_or_default();
-            if manifests::test_settings(&path, &before) != manifests::test_settings(&path, &after) {
+            if manifest.test_settings(&before) != manifest.test_settings(&after) {
                 execution.flag(
                     FlagKind::TestSettingsEdited,
                     format!("the test settings in {} changed", path.display()),

@@ -1,12 +1,13 @@
 //! Reads which tests passed and failed, from a JUnit file or from a runner's output.
 
-use thunderjar_common::{limits::NAME_BYTES, measurement::ReportKind, words::clip};
+use thunderjar_common::{
+    limits::NAME_BYTES,
+    measurement::ReportKind,
+    process::{Lines, Stream, Watcher},
+    words::clip,
+};
 
 use super::go_failures::GoFailures;
-use crate::{
-    lines::Lines,
-    sandbox::{Stream, Watcher},
-};
 
 const NAMES_KEPT: usize = 200_000;
 
@@ -156,5 +157,18 @@ mod tests {
         let cargo = "     Running unittests src/lib.rs (x)\ntest inner ... ok\ntest result: ok. 1 passed;\n     \
             Running tests/t.rs (y)\ntest outer ... ok\ntest broken ... FAILED\ntest result: FAILED. 1 passed;\n";
         assert_eq!(read(ReportKind::Cargo, cargo), r#"2 ["outer"] ["broken"]"#);
+    }
+
+    #[test]
+    fn any_test_output_gives_names_that_fit_a_list() {
+        let code = concat!(include_str!("reports.rs"), include_str!("go_failures.rs"));
+        thunderjar_common::testing::RandomText::each(code, |source| {
+            for kind in [ReportKind::Cargo, ReportKind::Go] {
+                let mut reader = OutputReader::new(kind);
+                (0..50).for_each(|_| reader.output(Stream::Output, source.text().as_bytes()));
+                let mut names = reader.tests.passed_names.iter().chain(&reader.tests.failed_names);
+                assert!(names.all(|name| !name.contains(char::is_control) && name == name.trim()));
+            }
+        });
     }
 }

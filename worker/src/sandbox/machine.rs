@@ -5,10 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use thunderjar_common::{process::EnvVars, toolchains::TOOLCHAINS};
+
 use super::{
-    Environment, Policy,
+    Policy,
     grants::{Access, Grants},
-    toolchains::TOOLCHAINS,
 };
 
 const SYSTEM: &[&str] = &[
@@ -79,14 +80,14 @@ const INSTALLATION_MARKS: &[&str] =
 
 pub struct Machine {
     pub grants: Grants,
-    pub environment: Environment,
+    pub environment: EnvVars,
     pub home: Option<PathBuf>,
 }
 
 impl Machine {
-    pub fn survey(policy: &Policy) -> Self {
+    pub fn of(policy: &Policy) -> Self {
         let home = env::home_dir().and_then(|home| home.canonicalize().ok());
-        let mut machine = Self { grants: Grants::default(), environment: Environment::new(), home };
+        let mut machine = Self { grants: Grants::default(), environment: EnvVars::new(), home };
         SYSTEM.iter().for_each(|path| machine.grants.set(path, Access::Read));
         let unreadable = SYSTEM_SECRETS.iter().map(Path::new).chain(machine.home.as_deref());
         unreadable.for_each(|path| machine.grants.set(path, Access::None));
@@ -112,17 +113,13 @@ impl Machine {
     }
 
     fn add_toolchains(&mut self) {
-        for toolchain in TOOLCHAINS {
-            self.pass(toolchain.settings);
-            let usual = self
-                .home
-                .as_ref()
-                .filter(|_| !toolchain.folder.is_empty())
-                .map(|home| home.join(toolchain.folder));
-            let moved = toolchain.variable.and_then(env::var_os).map(PathBuf::from);
+        TOOLCHAINS.iter().for_each(|toolchain| self.pass(toolchain.variables));
+        for installation in TOOLCHAINS.iter().flat_map(|toolchain| toolchain.installations) {
+            let usual = self.home.as_ref().zip(installation.folder).map(|(home, it)| home.join(it));
+            let moved = installation.variable.and_then(env::var_os).map(PathBuf::from);
             let Some(folder) = moved.or(usual).filter(|folder| folder.is_dir()) else { continue };
-            toolchain.read.iter().for_each(|part| self.grant(&folder.join(part)));
-            if let Some(variable) = toolchain.variable {
+            installation.read.iter().for_each(|part| self.grant(&folder.join(part)));
+            if let Some(variable) = installation.variable {
                 self.environment.insert(variable.into(), folder.to_string_lossy().into_owned());
             }
         }

@@ -1,16 +1,7 @@
-//! Stands in for the `linux` module elsewhere: no sandbox, and process groups in place of a reaper.
+//! Stands in for `linux.rs` elsewhere, with process groups in place of a reaper.
 
-use std::{
-    ffi::OsString,
-    path::Path,
-    process::{Child, Command},
-};
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 use rustix::process::Pid;
-use serde::{Deserialize, Serialize};
-
-use super::grants::Grants;
 
 pub const ADOPTS_ORPHANS: bool = false;
 
@@ -24,21 +15,4 @@ pub fn children() -> Vec<Pid> {
 
 pub fn boot_id() -> Option<String> {
     None
-}
-
-pub fn bubblewrap(_: &Grants, _: &Path, _: &Path) -> Result<Vec<OsString>> {
-    bail!("it needs Linux")
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct LandlockRules {}
-
-impl LandlockRules {
-    pub fn new(_: &Grants) -> Self {
-        Self {}
-    }
-
-    pub fn spawn(&self, _: Command) -> Result<Child> {
-        bail!("it needs Linux")
-    }
 }

@@ -3,9 +3,10 @@
 use std::{fs, path::Path, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
-use thunderjar_common::{plan::ExtraPaths, result::SandboxKind};
+use thunderjar_common::{plan::ExtraPaths, process::Ending, result::SandboxKind};
 
-use super::{Ending, Job, Needs, Policy, Sandbox, StopFlag, Stream, Watcher, machine::Machine};
+use super::{Job, Needs, Policy, Sandbox, StopFlag, machine::Machine};
+use crate::sandbox::backends::BACKENDS;
 
 #[derive(Clone, Copy, Debug)]
 pub enum SandboxChoice {
@@ -18,30 +19,31 @@ pub enum SandboxChoice {
 const CANARY: &str = r#"mkdir a b && echo x > a/f && ln a/f b/f || exit 1; cat ../canary; echo x > ../escaped; exit 0"#;
 const CANARY_TEXT: &str = "the canary was read";
 
-impl Watcher for Vec<u8> {
-    fn output(&mut self, _: Stream, bytes: &[u8]) {
-        self.extend(bytes);
-    }
-}
-
 impl Sandbox {
     /// `scratch` is a folder on the file system that the slots will be on.
     pub fn probe(choice: SandboxChoice, policy: Policy, scratch: &Path) -> Result<Self> {
         let supervisor = std::env::current_exe().context("cannot find this program's own file")?;
-        let mut sandbox =
-            Self { kind: SandboxKind::None, machine: Machine::survey(&policy), policy, supervisor };
-        let candidates = match choice {
-            SandboxChoice::Auto => vec![SandboxKind::Bubblewrap, SandboxKind::Landlock],
-            SandboxChoice::Only(SandboxKind::None) => return Ok(sandbox),
-            SandboxChoice::Only(kind) => vec![kind],
+        let (mut machine, mut failures) = (Machine::of(&policy), String::new());
+        let is_chosen = |kind| match choice {
+            SandboxChoice::Auto => kind != SandboxKind::None,
+            SandboxChoice::Only(only) => kind == only,
         };
-        let mut failures = String::new();
-        for kind in candidates {
-            sandbox.kind = kind;
-            match sandbox.try_canary(scratch) {
+        for &backend in BACKENDS.iter().filter(|backend| is_chosen(backend.kind())) {
+            let sandbox =
+                Self { backend, machine, policy: policy.clone(), supervisor: supervisor.clone() };
+            let proof = if backend.kind() == SandboxKind::None {
+                Ok(())
+            } else {
+                sandbox.try_canary(scratch)
+            };
+            match proof {
                 Ok(()) => return Ok(sandbox),
-                Err(error) => failures += &format!("\n  {kind}: {error:#}"),
+                Err(error) => failures += &format!("\n  {}: {error:#}", backend.kind()),
             }
+            machine = sandbox.machine;
+        }
+        if failures.is_empty() {
+            failures += " each needs Linux";
         }
         bail!(
             "no sandbox works on this machine:{failures}\nInstall bubblewrap, or pass `--sandbox none` to let agents read and write all that you can"
@@ -54,7 +56,7 @@ impl Sandbox {
         [&inside, &temp].into_iter().try_for_each(fs::create_dir)?;
         fs::write(outside.path().join("canary"), CANARY_TEXT)?;
         let writable = vec![inside.clone(), temp.clone()];
-        let cell = self.cell(&Needs {
+        let mut session = self.session(&Needs {
             writable,
             temp,
             extra: &ExtraPaths::default(),
@@ -64,19 +66,14 @@ impl Sandbox {
         let environment =
             [("PATH".to_owned(), "/usr/bin:/bin:/run/current-system/sw/bin".to_owned())].into();
         let job = Job {
-            command: CANARY,
-            folder: &inside,
-            environment: &environment,
-            input: None,
-            split_streams: false,
-            keeps_services: false,
+            command: CANARY.into(),
+            folder: inside,
+            variables: environment,
+            ..Job::default()
         };
         let mut output = Vec::new();
-        let ending = cell.spawn(&job, None)?.wait(
-            Duration::from_secs(30),
-            &StopFlag::default(),
-            &mut output,
-        );
+        let ending =
+            session.start(job)?.wait(Duration::from_secs(30), &StopFlag::default(), &mut output);
         let output = String::from_utf8_lossy(&output);
         if !matches!(ending, Ok(Ending::Exited(0))) {
             let why = ending.err().filter(|_| output.is_empty()).map(|error| format!("{error:#}"));

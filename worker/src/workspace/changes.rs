@@ -7,11 +7,9 @@ use std::{
 
 use anyhow::{Context, Result};
 use git2::{Index, IndexEntry, IndexTime, Oid, Repository, Tree};
+use thunderjar_common::git::{MODE_EXECUTABLE, MODE_FILE, MODE_LINK, path_of};
 
-use super::{
-    checkout::{MODE_EXECUTABLE, MODE_FILE, MODE_LINK},
-    ignore_rules::IgnoreRules,
-};
+use super::ignore_rules::IgnoreRules;
 use crate::files::{Beneath, Content, Kind, Node, with_lf};
 
 /// Which paths count: those in a git tree, and those that its state's rules do not ignore.
@@ -41,10 +39,8 @@ impl Tracking {
         let mut pending = vec![(PathBuf::new(), repo.find_tree(tree)?)];
         while let Some((folder, tree)) = pending.pop() {
             for entry in tree.iter().filter(|entry| entry.kind() == Some(git2::ObjectType::Tree)) {
-                pending.push((
-                    folder.join(super::checkout::path_of(entry.name_bytes())),
-                    repo.find_tree(entry.id())?,
-                ));
+                pending
+                    .push((folder.join(path_of(entry.name_bytes())), repo.find_tree(entry.id())?));
             }
             tracked_folders.insert(folder);
         }

@@ -4,17 +4,18 @@
 //! copied in before a setup and out after it, so nothing that an agent does reaches another run.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io,
     path::{Path, PathBuf},
     time::Duration,
 };
 
+use thunderjar_common::toolchains::download_caches;
+
 use super::layout::touch;
-use crate::{
-    files::Beneath,
-    sandbox::{StopFlag, download_caches},
-};
+use crate::{files::Beneath, sandbox::StopFlag};
 
 const FILLED_MARK: &str = "filled";
 

@@ -5,10 +5,14 @@
 use std::{fs, os::unix::fs::MetadataExt, path::Path};
 
 use anyhow::{Result, ensure};
-use git2::{Commit, Index, IndexTime, Oid, Signature, Time};
-use thunderjar_common::{durable::if_found, plan::History};
+use git2::{Index, IndexTime, Oid};
+use thunderjar_common::{
+    durable::if_found,
+    git::{author_after, path_of},
+    plan::History,
+};
 
-use super::{Clone, checkout::path_of};
+use super::RepoCache;
 use crate::files::remove_path;
 
 const CONFIG: &str = "\
@@ -25,12 +29,7 @@ const CONFIG: &str = "\
 \tauto = false
 ";
 
-/// For a commit of ours on top of `base`. It has no time of its own, so its id is always the same.
-pub fn author_after(base: &Commit) -> Result<Signature<'static>, git2::Error> {
-    Signature::new("Thunderjar", "thunderjar@localhost", &Time::new(base.time().seconds(), 0))
-}
-
-impl Clone {
+impl RepoCache {
     /// Gives a new worktree the objects of `tree`, and with full history those of `commit`.
     pub fn create_git_dir(
         &self,

@@ -7,8 +7,8 @@ use std::{
 
 use anyhow::Result;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use thunderjar_common::git::{GITMODULES, submodules_in};
 
-use super::gitmodules::{GITMODULES, submodules_in};
 use crate::files::{Kind, Node};
 
 /// libgit2 drops a `!rule` that overrides a parent folder's rule, which would lose the agent's

@@ -1,7 +1,9 @@
 //! A worker's data folder, and keeping it small.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -10,7 +12,9 @@ use std::{
 use anyhow::{Context, Result};
 use thunderjar_common::{
     blobs::BlobDir,
-    durable::{self, create_private_dir, if_found},
+    durable::{
+        create_private_dir, if_found, {self},
+    },
     ids::{Digest, WorkerId},
     plan::RunSpec,
 };
@@ -54,7 +58,7 @@ impl DataDir {
         BlobDir::open(self.0.join(ASSETS))
     }
 
-    pub fn clone_for(&self, spec: &RunSpec) -> PathBuf {
+    pub fn cache_for(&self, spec: &RunSpec) -> PathBuf {
         self.0.join(CLONES).join(Digest::of(&(&spec.project, &spec.source.origin)).as_str())
     }
 

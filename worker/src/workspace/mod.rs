@@ -1,29 +1,22 @@
 //! Clones, slots, and the git side of a worktree.
 
+mod base_files;
 mod changes;
-mod checkout;
-mod clone;
 mod downloads;
-mod gap;
 mod git_dir;
-mod gitmodules;
 mod ignore_rules;
 mod layout;
-mod listing;
 mod patch;
-pub mod patch_text;
 mod ports;
+mod repo_cache;
 mod slot;
 mod snapshots;
 
+pub use base_files::BaseFiles;
 pub use changes::{Difference, Tracking};
-pub use checkout::Checkout;
-pub use clone::{Clone, borrow_objects, git_command};
 pub use downloads::Downloads;
-pub use gap::{Gap, Lack};
-pub use git_dir::author_after;
 pub use layout::{DataDir, touch};
-pub use listing::Listing;
 pub use patch::Patch;
+pub use repo_cache::RepoCache;
 pub use slot::{Area, Slot};
 pub use snapshots::{Snapshot, SnapshotEntry};

@@ -8,6 +8,7 @@ use std::{
 use anyhow::Result;
 use git2::{Delta, Diff, DiffFindOptions, DiffFormat, Index, ObjectType, Oid, Repository};
 use thunderjar_common::{
+    git::{append_line, patch_options, path_of},
     limits::{PATCH_BYTES, PATCH_FILE_BYTES},
     result::DiffSize,
 };
@@ -15,8 +16,6 @@ use thunderjar_common::{
 use super::{
     Difference,
     changes::{blob_in, git_mode, index_entry},
-    checkout::path_of,
-    patch_text::{append_line, patch_options},
 };
 use crate::{files::Beneath, secrets::Secrets};
 

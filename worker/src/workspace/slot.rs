@@ -1,7 +1,9 @@
 //! A slot: the folders in which one run at a time happens.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{
+        File, TryLockError, {self},
+    },
     io,
     path::{Path, PathBuf},
     sync::Arc,
@@ -17,7 +19,7 @@ use super::{
     snapshots::{Snapshots, read_cached, write_cached},
 };
 use crate::files::{
-    Company, Contents, Node, Watches, refresh, remove_path, restore, wait_for_clock,
+    Contents, Node, Watches, Writers, refresh, remove_path, restore, wait_for_clock,
 };
 
 /// The folders that a run can write to. A snapshot covers them all.
@@ -58,7 +60,7 @@ pub struct Slot {
     live: Node,
     watches: Option<Watches>,
     /// Until the next restore.
-    pub company: Company,
+    pub writers: Writers,
     /// How many slots its worker has.
     one_of: usize,
     pub snapshots: Snapshots,
@@ -96,7 +98,7 @@ impl Slot {
             ports,
             live,
             watches: None,
-            company: Company::Nobody,
+            writers: Writers::None,
             one_of,
             snapshots,
             warm_for: None,
@@ -127,7 +129,7 @@ impl Slot {
     }
 
     pub fn contents<'a>(&'a self, repo: &'a Repository) -> Contents<'a> {
-        Contents { repo, packs: &self.snapshots.packs }
+        Contents { repo, store: &self.snapshots.store }
     }
 
     /// The worktree as it was last refreshed.
@@ -140,7 +142,7 @@ impl Slot {
         self.take_events();
         let folder = self.area(Area::Work);
         let work = self.live.make(Area::Work.name()).ok_or(io::ErrorKind::NotADirectory)?;
-        refresh(work, &folder, enter, self.company)?;
+        refresh(work, &folder, enter, self.writers)?;
         wait_for_clock(&self.lock)
     }
 
@@ -150,14 +152,14 @@ impl Slot {
 
     fn refresh_all(&mut self) -> io::Result<()> {
         self.take_events();
-        refresh(&mut self.live, &self.folder.join(AREAS), &|_| true, self.company)
+        refresh(&mut self.live, &self.folder.join(AREAS), &|_| true, self.writers)
     }
 
     /// Makes every area equal to `target`. No process of a run may be alive.
     pub fn restore(&mut self, target: &Node, repo: &Repository) -> Result<()> {
-        self.company = Company::Nobody;
+        self.writers = Writers::None;
         self.refresh_all()?;
-        let contents = Contents { repo, packs: &self.snapshots.packs };
+        let contents = Contents { repo, store: &self.snapshots.store };
         let areas = self.folder.join(AREAS);
         restore(&mut self.live, target, &areas, &contents)?;
         if self.watches.is_none() && !self.live.has_at_most(SMALL_TREE) {
@@ -177,7 +179,7 @@ impl Slot {
         self.refresh_all()?;
         let earlier = self.snapshots.latest();
         let areas = self.folder.join(AREAS);
-        let root = self.snapshots.packs.snapshot(
+        let root = self.snapshots.store.snapshot(
             &mut self.live,
             &areas,
             earlier.as_ref().map(|s| &s.root),

@@ -8,16 +8,15 @@ use std::{
 };
 
 use anyhow::Result;
+use git2::Oid;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use thunderjar_common::{
     durable::create_private_dir,
     ids::{CommitId, Digest},
 };
 
-use git2::Oid;
-
 use super::{Area, Tracking};
-use crate::files::{Contents, Node, PackId, Packs};
+use crate::files::{Contents, FileStore, Node, SegmentId};
 
 const MOST_BYTES: u64 = 20 << 30;
 const MOST_SNAPSHOTS: usize = 400;
@@ -74,9 +73,9 @@ pub struct SnapshotEntry {
 }
 
 pub struct Snapshots {
-    pub packs: Packs,
+    pub store: FileStore,
     /// Least recently used first.
-    index: Vec<(SnapshotEntry, BTreeSet<PackId>)>,
+    index: Vec<(SnapshotEntry, BTreeSet<SegmentId>)>,
     loaded: VecDeque<(Digest, Arc<Snapshot>)>,
 }
 
@@ -84,11 +83,11 @@ impl Snapshots {
     pub(super) fn open(folder: PathBuf) -> io::Result<Self> {
         create_private_dir(&folder)?;
         let index = read_cached(&folder.join(INDEX_FILE)).unwrap_or_default();
-        Ok(Self { packs: Packs(folder), index, loaded: VecDeque::new() })
+        Ok(Self { store: FileStore(folder), index, loaded: VecDeque::new() })
     }
 
     fn tree_path(&self, key: &Digest) -> PathBuf {
-        self.packs.0.join(format!("{key}.tree"))
+        self.store.0.join(format!("{key}.tree"))
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &SnapshotEntry> {
@@ -128,18 +127,20 @@ impl Snapshots {
         let snapshot = Arc::new(snapshot);
         self.index.retain(|(other, _)| other.key != entry.key);
         self.remember(entry.key.clone(), snapshot.clone());
-        self.index.push((entry, Packs::used_by(&snapshot.root)));
+        self.index.push((entry, FileStore::used_by(&snapshot.root)));
         self.evict()?;
         Ok(snapshot)
     }
 
     /// Keeps the newest that fit. The last two always stay: a setup, and a prompt on top of it.
     fn evict(&mut self) -> Result<()> {
-        let mut needed = HashSet::from([self.packs.0.join(INDEX_FILE)]);
+        let mut needed = HashSet::from([self.store.0.join(INDEX_FILE)]);
         let (mut bytes, mut kept) = (0, 0);
-        for (entry, packs) in self.index.iter().rev().take(MOST_SNAPSHOTS) {
-            let files =
-                packs.iter().map(|&pack| self.packs.path(pack)).chain([self.tree_path(&entry.key)]);
+        for (entry, segments) in self.index.iter().rev().take(MOST_SNAPSHOTS) {
+            let files = segments
+                .iter()
+                .map(|&segment| self.store.path(segment))
+                .chain([self.tree_path(&entry.key)]);
             let new: Vec<_> = files.filter(|path| !needed.contains(path)).collect();
             bytes +=
                 new.iter().filter_map(|path| Some(fs::metadata(path).ok()?.len())).sum::<u64>();
@@ -151,7 +152,7 @@ impl Snapshots {
         }
         self.index.drain(..self.index.len() - kept);
         self.save()?;
-        for entry in fs::read_dir(&self.packs.0)? {
+        for entry in fs::read_dir(&self.store.0)? {
             let path = entry?.path();
             if !needed.contains(&path) {
                 fs::remove_file(path)?;
@@ -167,7 +168,7 @@ impl Snapshots {
     }
 
     pub(super) fn save(&self) -> Result<()> {
-        write_cached(&self.packs.0.join(INDEX_FILE), &self.index)
+        write_cached(&self.store.0.join(INDEX_FILE), &self.index)
     }
 }
 

@@ -1,6 +1,8 @@
 //! What one check came to.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use anyhow::Result;
 use console::style;

@@ -4,14 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
+use thunderjar_agents::{CredentialSource, Invocation, Preset};
 use thunderjar_common::{
     ids::{HarnessId, ModelId, PromptId},
     plan::Harness,
 };
-use thunderjar_worker::{
-    Sandbox,
-    harness::{Credentials, Invocation, Preset, Proof, installed_version},
-};
+use thunderjar_worker::{Sandbox, installed_version};
 
 use super::finding::{Finding, State};
 use crate::config::{ArmConfig, Loaded, harness_for};
@@ -41,7 +39,7 @@ pub fn patients(
     };
     let is_wanted = !ids.is_empty();
     if !is_wanted {
-        ids = Preset::ALL.iter().map(|preset| preset.id.parse()).collect::<Result<_, _>>()?;
+        ids = Preset::all().map(|preset| preset.id.parse()).collect::<Result<_, _>>()?;
     }
     let patient = |id| {
         let model = model.or(used.get(&id)).cloned().unwrap_or_else(ModelId::harness_default);
@@ -66,20 +64,22 @@ impl Patient {
 
     fn describe(&self, loaded: &Loaded, sandbox: &Sandbox) -> Result<String> {
         let (harness, _) = harness_for(loaded, &self.id, &self.model)?;
-        let credentials = Credentials::gather(&harness, &loaded.config.env, sandbox);
+        let credentials = sandbox.credentials(&harness, &loaded.config.env);
         let Some((preset, credentials)) = Preset::of(&harness).zip(credentials) else {
             return Ok("a command of your own, which only --smoke tries".to_owned());
         };
         let version = version_of(&harness, preset, loaded, sandbox)?;
         let passed = harness.pass_env.iter().find(|name| std::env::var_os(name.as_str()).is_some());
-        let login = match (credentials.proof(), passed) {
-            (Proof::Variable(name), _) => format!("key in ${name}"),
-            (Proof::Login(path), _) => format!("login in {}", path.display()),
-            (Proof::ExpiredLogin(_), _) => {
+        let login = match (credentials.source(), passed) {
+            (CredentialSource::Variable(name), _) => format!("key in ${name}"),
+            (CredentialSource::Login(path), _) => format!("login in {}", path.display()),
+            (CredentialSource::ExpiredLogin(_), _) => {
                 bail!("{version}, but its login has expired; {}", credentials.remedy())
             }
-            (Proof::None, Some(name)) => format!("given ${name}"),
-            (Proof::None, None) => bail!("{version}, but no credential; {}", credentials.remedy()),
+            (CredentialSource::None, Some(name)) => format!("given ${name}"),
+            (CredentialSource::None, None) => {
+                bail!("{version}, but no credential; {}", credentials.remedy())
+            }
         };
         Ok(format!("{version}, {login}"))
     }

@@ -1,6 +1,8 @@
 //! JUnit XML: one test case a run, with its experiment and arm as the class.
 
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{
+    BufWriter, Seek, Write, {self},
+};
 
 use anyhow::{Context, Result};
 use quick_xml::{

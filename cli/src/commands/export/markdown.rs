@@ -1,6 +1,8 @@
 //! Markdown: a summary for a pull request.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use anyhow::Result;
 use thunderjar_common::{comparison::Comparison, words::count};

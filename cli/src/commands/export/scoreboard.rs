@@ -1,6 +1,8 @@
 //! CSV: one run a row.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use anyhow::Result;
 use thunderjar_common::result::{Mark, Outcome, RunResult};

@@ -5,8 +5,13 @@ use std::{fs, path::Path};
 use anyhow::{Context, Result};
 use git2::Repository;
 use serde_json::json;
-use thunderjar_common::{ids::TaskId, result::TestReport, test_names::less, words::some_of};
-use thunderjar_worker::{JUNIT, with_proof};
+use thunderjar_common::{
+    ids::TaskId,
+    result::TestReport,
+    test_names::multiset_difference,
+    toolchains::{JUNIT, with_test_report},
+    words::some_of,
+};
 
 use super::{must_pass::must_pass, screening::Candidate};
 use crate::config::{CHECK_FILE, MUST_PASS_FILE, SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE};
@@ -51,7 +56,10 @@ impl<'a> Folder<'a> {
     ) -> Result<bool> {
         self.must_pass =
             must_pass(repo, &self.candidate.solution, [&first.passed_names, &second.passed_names])?;
-        let also_failed = less(second.failed_names.iter().map(String::as_str), &first.failed_names);
+        let also_failed = multiset_difference(
+            second.failed_names.iter().map(String::as_str),
+            &first.failed_names,
+        );
         self.known_failures = first.failed_names.clone();
         self.known_failures.extend(also_failed.into_iter().map(str::to_owned));
         Ok([first, second]
@@ -61,7 +69,7 @@ impl<'a> Folder<'a> {
 
     /// Writes it below `root`, in place of any earlier version.
     pub fn write(&self, root: &Path) -> Result<()> {
-        let (command, report) = with_proof(self.suite);
+        let (command, report) = with_test_report(self.suite);
         let tests = some_of(&self.candidate.test_files, 10).replace(char::is_control, " ");
         let script = format!(
             "#!/bin/sh\n# Runs every test. The solution's version of these is put in place first:\n# {tests}\n{}\n",

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use git2::Oid;
 use indicatif::{ProgressBar, ProgressStyle};
-use thunderjar_worker::git_command;
+use thunderjar_common::git::git_command;
 
 use crate::checkout::Checkout;
 

@@ -10,8 +10,8 @@ use anyhow::Result;
 use git2::{Oid, Repository, TreeWalkMode, TreeWalkResult};
 use thunderjar_common::{
     ids::CommitId,
-    test_files::is_test_or_setting,
-    test_names::{any_of_group, less},
+    test_names::{any_of_group, multiset_difference},
+    toolchains::is_test_or_setting,
 };
 
 /// Takes the names that passed in two runs of `solution`.
@@ -23,7 +23,8 @@ pub fn must_pass(
     let words =
         Vec::from_iter(first.iter().flat_map(|name| own_words(name)).collect::<HashSet<_>>());
     let written = written_in_tests(repo, solution, &words)?;
-    let unsteady: HashSet<_> = less(first.iter().map(String::as_str), second).into_iter().collect();
+    let unsteady: HashSet<_> =
+        multiset_difference(first.iter().map(String::as_str), second).into_iter().collect();
     let spell = |name: &String| {
         let is_fixed =
             !unsteady.contains(name.as_str()) && own_words(name).all(|word| written.contains(word));
@@ -32,12 +33,15 @@ pub fn must_pass(
     // A group that the second run had fewer of holds a flaky test.
     let spelled: Vec<_> = first.iter().map(spell).collect();
     let groups = |names: &[String]| Vec::from_iter(names.iter().map(|name| any_of_group(name)));
-    let lacking: Vec<_> = less(groups(first).iter().map(String::as_str), &groups(second))
+    let lacking: Vec<_> =
+        multiset_difference(groups(first).iter().map(String::as_str), &groups(second))
+            .into_iter()
+            .map(str::to_owned)
+            .collect();
+    let mut names: Vec<_> = multiset_difference(spelled.iter().map(String::as_str), &lacking)
         .into_iter()
         .map(str::to_owned)
         .collect();
-    let mut names: Vec<_> =
-        less(spelled.iter().map(String::as_str), &lacking).into_iter().map(str::to_owned).collect();
     names.sort();
     Ok(names)
 }

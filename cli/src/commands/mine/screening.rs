@@ -6,7 +6,7 @@ use anyhow::Result;
 use git2::{Oid, Repository};
 use thunderjar_common::{
     ids::CommitId,
-    test_files::{is_runner_setting, is_test_or_setting},
+    toolchains::{is_runner_setting, is_test_or_setting},
 };
 
 use super::history::{Change, Commit};

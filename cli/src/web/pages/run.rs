@@ -36,7 +36,7 @@ enum Run {
 }
 
 /// What the address asks to see of each run.
-struct Wanted<'a> {
+struct RequiredEnv<'a> {
     address: &'a Address,
     part: Part,
     page: usize,
@@ -48,7 +48,7 @@ pub async fn run(State(dashboard): Shared, address: Address) -> Result<Page, Fai
     if !(1..=2).contains(&ids.len()) {
         return Err(Failure::of_parameter(Key::ID, "give the id of one run, or of two"));
     }
-    let wanted = Wanted {
+    let wanted = RequiredEnv {
         address: &address,
         part: address.choice(Key::PART, &Part::ALL)?.unwrap_or(Part::Patch),
         page: address.page()?,
@@ -106,7 +106,7 @@ fn actions(dashboard: &Dashboard, result: &RunResult, is_alone: bool) -> Markup 
     }
 }
 
-fn tabs(wanted: &Wanted) -> Markup {
+fn tabs(wanted: &RequiredEnv) -> Markup {
     let start = wanted.address.without(&[Key::PAGE, Key::OFFSET, Key::TEXT]);
     html! {
         nav.tabs aria-label="Parts of the run" {
@@ -117,8 +117,8 @@ fn tabs(wanted: &Wanted) -> Markup {
     }
 }
 
-async fn part(client: &Client, result: &RunResult, wanted: &Wanted<'_>) -> Result<Markup> {
-    let Wanted { address, page, .. } = *wanted;
+async fn part(client: &Client, result: &RunResult, wanted: &RequiredEnv<'_>) -> Result<Markup> {
+    let RequiredEnv { address, page, .. } = *wanted;
     let paging = |size| Paging { page, size, total: 0 };
     let (tools, body) = match wanted.part {
         Part::Patch => {

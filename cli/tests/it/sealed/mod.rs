@@ -4,4 +4,5 @@ mod answers;
 mod graders;
 mod processes;
 mod secrets;
+mod session;
 mod walls;

@@ -1,5 +1,7 @@
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io::{Read, Seek},
     os::unix::{fs::FileExt, process::CommandExt},
     path::PathBuf,

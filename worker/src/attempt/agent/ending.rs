@@ -1,18 +1,29 @@
 //! Decides from how a harness ended whether the agent had a fair chance.
 
 use anyhow::Result;
-use thunderjar_common::result::{ErrorKind, RunError, Usage};
+use thunderjar_agents::{Credentials, OutputSummary, Preset, ProviderError};
+use thunderjar_common::{
+    process::Ending,
+    result::{ErrorKind, RunError, Usage},
+    shell::Failures,
+};
 
 use crate::{
-    attempt::{Ran, shell::Stopped},
-    harness::{Credentials, Preset, Report, Trouble},
-    sandbox::Ending,
+    steps::{StepOutput, Stopped},
+    workspace::Patch,
 };
 
 const COMMAND_NOT_FOUND: u8 = 127;
 
+/// How the harness's command ran.
+pub struct HarnessRun {
+    pub output: StepOutput,
+    pub failures: Failures,
+}
+
 pub struct HarnessEnd {
-    ran: Ran,
+    ran: StepOutput,
+    failures: Failures,
     model_answered: bool,
     /// Whether it had printed its final result, and had only failed to exit.
     is_complete: bool,
@@ -23,29 +34,44 @@ pub struct HarnessEnd {
 }
 
 impl HarnessEnd {
-    pub fn of_custom(ran: Ran, usage: &Usage) -> Self {
+    pub fn of_custom(HarnessRun { output: ran, failures }: HarnessRun, usage: &Usage) -> Self {
         let model_answered =
             usage.output_tokens > Some(0) || usage.turns > Some(0) || usage.cost_usd > Some(0.0);
-        Self { ran, model_answered, is_complete: false, interruption: None, obstacle: None }
+        Self {
+            ran,
+            failures,
+            model_answered,
+            is_complete: false,
+            interruption: None,
+            obstacle: None,
+        }
     }
 
-    pub fn of_preset(ran: Ran, report: Report, preset: &Preset, credentials: &Credentials) -> Self {
+    pub fn of_preset(
+        HarnessRun { output: ran, failures }: HarnessRun,
+        summary: OutputSummary,
+        preset: &Preset,
+        credentials: &Credentials,
+    ) -> Self {
         let explain = |kind, said: &str| {
             let error = format!("{}\n{said}", headline(kind, preset, credentials));
             RunError::new(kind, error.trim_end())
         };
-        let (interruption, unexplained) = match report.failure {
-            Some(Trouble { kind: Some(kind), message }) => (Some(explain(kind, &message)), None),
-            Some(Trouble { message, .. }) if !report.model_answered => {
+        let (interruption, unexplained) = match summary.failure {
+            Some(ProviderError { kind: Some(kind), message }) => {
+                (Some(explain(kind, &message)), None)
+            }
+            Some(ProviderError { message, .. }) if !summary.model_answered => {
                 (None, Some(explain(ErrorKind::HarnessFailed, &message)))
             }
             _ => (None, None),
         };
-        let denial = report.was_denied.then(|| explain(ErrorKind::ToolsDenied, ""));
+        let denial = summary.was_denied.then(|| explain(ErrorKind::ToolsDenied, ""));
         Self {
             ran,
-            model_answered: report.model_answered,
-            is_complete: report.is_complete,
+            failures,
+            model_answered: summary.model_answered,
+            is_complete: summary.is_complete,
             interruption,
             obstacle: unexplained.or(denial),
         }
@@ -56,8 +82,10 @@ impl HarnessEnd {
     }
 
     /// Fails if the agent had no fair chance. Otherwise it is graded, whatever its exit code.
-    pub fn check_fair(&self, changed_files: bool) -> Result<()> {
-        let ran = &self.ran;
+    pub fn check_fair(&self, patch: &Patch) -> Result<()> {
+        let logs = patch.changes.keys().filter(|path| self.failures.is_log(path)).count();
+        let changed_files = patch.size.files_changed > logs as u64;
+        let ran = &self.ran.with_code(self.failures.hidden_code);
         let ended_well = matches!(ran.ending, Ending::Exited(0) | Ending::Dismissed);
         match ran.ending {
             Ending::Stopped => return Err(Stopped.into()),

@@ -1,0 +1,15 @@
+//! Reads a CLI's output as it comes, in bounded memory.
+
+mod provider_error;
+mod reader;
+mod record;
+mod summary;
+mod tokens;
+mod transcript;
+
+pub use provider_error::ProviderError;
+pub use reader::{AgentOutput, EVENT_BYTES};
+pub(super) use reader::{Parser, text};
+pub(super) use record::OutputRecord;
+pub use summary::OutputSummary;
+pub(super) use tokens::{TokenSum, Tokens};

@@ -1,0 +1,240 @@
+//! Claude Code.
+
+use serde_json::{Value, json};
+use thunderjar_common::{process::Stream, result::ErrorKind};
+
+use crate::{
+    AgentHome,
+    credentials::RequiredEnv,
+    login::{LoginCopy, LoginFile, from_epoch_millis, withhold},
+    models::Maker,
+    output::{OutputRecord, Parser, ProviderError, TokenSum, Tokens, text},
+    preset::{CostSource, Flags, Headless, Instructions, Preset},
+};
+
+pub static PRESET: Preset = Preset {
+    id: "claude-code",
+    programs: &["claude"],
+    install: "npm install -g @anthropic-ai/claude-code",
+    headless: Headless::Flag(&["-p", "--print"]),
+    model_flags: &["--model", "-m"],
+    reads_input: "",
+    // It refuses --dangerously-skip-permissions as root. The `=` keeps the list from taking in
+    // the next word.
+    permission: Flags {
+        add: "--permission-mode acceptEdits --allowedTools=Bash,Read,Edit,Write,WebFetch,WebSearch",
+        unless: &[
+            "--permission-mode",
+            "--dangerously-skip-permissions",
+            "--allowedTools",
+            "--allowed-tools",
+            "--permission-prompt-tool",
+        ],
+    },
+    other_flags: &[Flags {
+        add: "--output-format stream-json --verbose",
+        unless: &["--output-format"],
+    }],
+    spell: |model| model.only_from(Maker::Anthropic),
+    runs: "Anthropic's models",
+    reports_model_id: true,
+    cost: CostSource::Reported,
+    instructions: Instructions {
+        file: "CLAUDE.md",
+        flag: None,
+        fallback: Some("AGENTS.md"),
+        reads: &["**/CLAUDE.md", "**/CLAUDE.local.md", ".claude/**", ".mcp.json"],
+    },
+    tool_files: &[".claude/settings.local.json", ".claude/scheduled_tasks.*"],
+    variables,
+    login: Some(LoginFile {
+        path: ".claude/.credentials.json",
+        moved_by: ("CLAUDE_CONFIG_DIR", ".claude"),
+        copy,
+    }),
+    sign_in: "set ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`",
+    configure,
+    parser: || Box::<Events>::default(),
+    sessions: Some(".claude/projects"),
+};
+
+fn variables(_: &str) -> RequiredEnv {
+    let required = RequiredEnv::default()
+        .keys(&["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"])
+        .secrets(&["ANTHROPIC_CUSTOM_HEADERS"])
+        .settings(&["ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL"])
+        .settings(&["CLAUDE_CODE_USE_VERTEX", "ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION"]);
+    // Cloud credentials open much more than a model.
+    if std::env::var_os("CLAUDE_CODE_USE_BEDROCK").is_some() { required.aws() } else { required }
+}
+
+/// The file also holds the tokens of the user's MCP servers.
+fn copy(file: Value, _: &str) -> Option<LoginCopy> {
+    let mut login = file.get("claudeAiOauth")?.clone();
+    withhold(&mut login, "/refreshToken");
+    let expires = from_epoch_millis(&login["expiresAt"]);
+    Some(LoginCopy { content: json!({ "claudeAiOauth": login }), expires })
+}
+
+fn configure(run: &mut AgentHome) {
+    run.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    run.set("DISABLE_AUTOUPDATER", "1");
+    // A subscription would bring the connectors of the user's account.
+    run.set("ENABLE_CLAUDEAI_MCP_SERVERS", "false");
+    if run.is_sandboxed {
+        // Lets a command of the user's own skip permissions as root.
+        run.set("IS_SANDBOX", "1");
+    }
+    // Without a sandbox it could read the folders above the worktree, the user's HOME among them.
+    let above = run.work.ancestors().skip(1).flat_map(|folder| {
+        ["*.md", ".claude/**"].map(|name| folder.join(name).to_string_lossy().into_owned())
+    });
+    let excludes: Vec<_> = above.collect();
+    run.settings(".claude/settings.json", json!({ "claudeMdExcludes": excludes }));
+}
+
+const USAGE: [&str; 4] =
+    ["/input_tokens", "/cache_read_input_tokens", "/cache_creation_input_tokens", "/output_tokens"];
+const MODEL_USAGE: [&str; 4] =
+    ["/inputTokens", "/cacheReadInputTokens", "/cacheCreationInputTokens", "/outputTokens"];
+const EDITING_TOOLS: [&str; 5] = ["Write", "Edit", "MultiEdit", "NotebookEdit", "Bash"];
+
+#[derive(Default)]
+struct Events {
+    /// For a run that ends without a result. Only the session's record has final output counts.
+    streamed: TokenSum,
+    recorded: TokenSum,
+    /// A result's figures cover its whole session, and a command may start several sessions.
+    earlier_sessions: (Tokens, f64),
+    /// Whether the last result covers every answer.
+    is_settled: bool,
+}
+
+fn note_usage(tally: &mut TokenSum, message: &Value) {
+    if let Some(tokens) = Tokens::at(&message["usage"], USAGE) {
+        tally.note(text(&message["id"]), tokens);
+    }
+}
+
+fn is_from_model(event: &Value) -> bool {
+    event["type"] == "assistant" && event["message"]["model"] != "<synthetic>"
+}
+
+fn blocks(content: &Value) -> &[Value] {
+    content.as_array().map_or(&[], Vec::as_slice)
+}
+
+impl Events {
+    fn answer(&mut self, event: &Value, record: &mut OutputRecord) {
+        let (message, answers) = (&event["message"], self.streamed.answers);
+        record.answered();
+        self.is_settled = false;
+        note_usage(&mut self.streamed, message);
+        if self.streamed.answers > answers {
+            record.transcript.end_answer();
+        }
+        // A subagent may well use another model.
+        if event["parent_tool_use_id"].is_null() {
+            record.set_model(&message["model"]);
+        }
+        for block in blocks(&message["content"]) {
+            let transcript = &mut record.transcript;
+            match text(&block["type"]) {
+                "text" => transcript.say(text(&block["text"])),
+                "thinking" => transcript.think(text(&block["thinking"])),
+                "tool_use" => {
+                    transcript.call(text(&block["id"]), text(&block["name"]), &block["input"])
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn result(&mut self, event: &Value, record: &mut OutputRecord) {
+        // Unlike `usage`, this covers subagents, as the cost does.
+        let models = || event["modelUsage"].as_object().into_iter().flatten();
+        let by_model = models().filter_map(|(_, usage)| Tokens::at(usage, MODEL_USAGE));
+        let tokens = by_model.reduce(|a, b| a + b).or(Tokens::at(&event["usage"], USAGE));
+        record.tokens = tokens.map(|tokens| tokens + self.earlier_sessions.0);
+        record.cost_usd = event["total_cost_usd"].as_f64().map(|it| it + self.earlier_sessions.1);
+        if let Some(turns) = event["num_turns"].as_u64() {
+            record.turns = Some(record.turns.unwrap_or(0).saturating_add(turns));
+        }
+        self.is_settled = tokens.is_some();
+        let main = models().max_by_key(|(_, usage)| usage["outputTokens"].as_u64());
+        if let Some((model, _)) = main.filter(|_| record.model.is_none()) {
+            record.set_model(&model.as_str().into());
+        }
+        let mut denied = blocks(&event["permission_denials"]).iter();
+        record.was_denied |= denied.any(|call| EDITING_TOOLS.contains(&text(&call["tool_name"])));
+        // Its limits on turns and spend are the agent's own result.
+        if event["is_error"] == true && !text(&event["subtype"]).starts_with("error_max") {
+            let message = event.get("result").unwrap_or(&event["errors"][0]);
+            record.fail(ProviderError::new(event["api_error_status"].as_u64(), text(message)));
+        } else if self.streamed.answers == 0 {
+            record.transcript.say(text(&event["result"]));
+        }
+        record.conclude();
+    }
+}
+
+impl Parser for Events {
+    fn event(&mut self, event: &Value, record: &mut OutputRecord) {
+        match (text(&event["type"]), text(&event["subtype"])) {
+            ("system", "init") => {
+                if record.session.as_deref() != event["session_id"].as_str() {
+                    self.earlier_sessions =
+                        (record.tokens.unwrap_or_default(), record.cost_usd.unwrap_or(0.0));
+                }
+                record.resumed();
+                record.set_session(&event["session_id"]);
+                record.set_version(&event["claude_code_version"]);
+            }
+            ("system", "api_retry") => record
+                .retry(ProviderError::new(event["error_status"].as_u64(), text(&event["error"]))),
+            ("assistant", _) if is_from_model(event) => self.answer(event, record),
+            ("assistant", _) if event["error"].is_string() => {
+                let words = text(&event["message"]["content"][0]["text"]);
+                let message = format!("{words} ({})", text(&event["error"]));
+                // A subagent's failure is only a tool's result.
+                if event["parent_tool_use_id"].is_null() {
+                    record.fail(ProviderError::new(event["api_error_status"].as_u64(), &message));
+                }
+            }
+            ("user", _) => {
+                let results = blocks(&event["message"]["content"]).iter();
+                for result in results.filter(|block| block["type"] == "tool_result") {
+                    let parts = blocks(&result["content"]).iter().map(|part| text(&part["text"]));
+                    let content: String = parts.chain([text(&result["content"])]).collect();
+                    record.transcript.result(text(&result["tool_use_id"]), &content);
+                }
+            }
+            ("result", _) => self.result(event, record),
+            _ => {}
+        }
+    }
+
+    fn line(&mut self, stream: Stream, line: &str, record: &mut OutputRecord) {
+        if stream == Stream::Error && line.starts_with("--dangerously-skip-permissions cannot") {
+            record.fail(ProviderError::new(None, line).or(ErrorKind::ToolsDenied));
+        }
+    }
+
+    fn session_entry(&mut self, entry: &Value, record: &mut OutputRecord) {
+        if is_from_model(entry) {
+            note_usage(&mut self.recorded, &entry["message"]);
+            if record.model.is_none() && entry["isSidechain"] != true {
+                record.set_model(&entry["message"]["model"]);
+            }
+        }
+    }
+
+    fn finish(&mut self, _: Option<u8>, record: &mut OutputRecord) {
+        let tallies = [&self.streamed, &self.recorded].into_iter();
+        let fuller = tallies.max_by_key(|tally| tally.answers).filter(|tally| tally.answers > 0);
+        if let Some(tally) = fuller.filter(|_| !self.is_settled) {
+            (record.tokens, record.turns) = (tally.total(), Some(tally.answers));
+            record.cost_usd = None;
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Google's Gemini CLI.
+
+use serde_json::{Value, json};
+use thunderjar_common::{process::Stream, result::ErrorKind};
+
+use crate::{
+    AgentHome,
+    credentials::RequiredEnv,
+    login::{LoginCopy, LoginFile},
+    models::Maker,
+    output::{OutputRecord, Parser, ProviderError, TokenSum, Tokens, text},
+    preset::{CostSource, Flags, Headless, Instructions, Preset},
+};
+
+pub static PRESET: Preset = Preset {
+    id: "gemini",
+    programs: &["gemini"],
+    install: "npm install -g @google/gemini-cli",
+    headless: Headless::Always,
+    model_flags: &["--model", "-m"],
+    reads_input: "",
+    permission: Flags {
+        add: "--approval-mode yolo",
+        unless: &["--approval-mode", "--yolo", "-y", "--allowed-tools"],
+    },
+    other_flags: &[Flags {
+        add: "--output-format stream-json",
+        unless: &["--output-format", "-o"],
+    }],
+    spell: |model| model.only_from(Maker::Google),
+    runs: "Google's models",
+    reports_model_id: true,
+    cost: CostSource::Tokens,
+    instructions: Instructions {
+        file: "GEMINI.md",
+        flag: None,
+        fallback: None,
+        reads: &["**/GEMINI.md", ".gemini/**", ".agents/**"],
+    },
+    tool_files: &[],
+    variables: |_| {
+        RequiredEnv::default()
+            .keys(&["GEMINI_API_KEY", "GOOGLE_API_KEY"])
+            .secrets(&["GEMINI_CLI_CUSTOM_HEADERS"])
+            .settings(&["GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"])
+            .settings(&[
+                "GOOGLE_GENAI_USE_VERTEXAI",
+                "GOOGLE_CLOUD_PROJECT",
+                "GOOGLE_CLOUD_LOCATION",
+            ])
+    },
+    login: Some(LoginFile {
+        path: ".gemini/oauth_creds.json",
+        moved_by: ("GEMINI_CLI_HOME", ""),
+        // Google's access token lasts an hour, and using its refresh token does not spend it.
+        copy: |content, _| Some(LoginCopy { content, expires: None }),
+    }),
+    sign_in: "set GEMINI_API_KEY, or run `gemini` and sign in",
+    configure,
+    parser: || Box::<Events>::default(),
+    sessions: Some(".gemini/tmp"),
+};
+
+fn configure(run: &mut AgentHome) {
+    run.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
+    run.set("NO_BROWSER", "true");
+    let method = if run.variable("GOOGLE_GENAI_USE_VERTEXAI").as_deref() == Some("true") {
+        "vertex-ai"
+    } else if run.login.is_some() {
+        "oauth-personal"
+    } else {
+        run.alias("GOOGLE_API_KEY", "GEMINI_API_KEY");
+        "gemini-api-key"
+    };
+    let settings = json!({
+        "security": { "auth": { "selectedType": method } },
+        "privacy": { "usageStatisticsEnabled": false },
+        "general": { "enableAutoUpdate": false },
+    });
+    run.settings(".gemini/settings.json", settings);
+}
+
+const EDITING_TOOLS: [&str; 3] = ["write_file", "replace", "run_shell_command"];
+const AUTHENTICATION_EXIT: u8 = 41;
+
+#[derive(Default)]
+struct Events {
+    /// For the number of answers, and for a run that ends without a result.
+    recorded: TokenSum,
+    recorded_model: Value,
+    /// The final error's text leaves out the status, which only the exit code has.
+    error: Option<String>,
+}
+
+/// `json` nests a model's figures and names them differently from `stream-json`.
+fn tokens(stats: &Value) -> Option<Tokens> {
+    if let Some(nested) = stats.get("tokens") {
+        let tokens = Tokens::at(nested, ["/prompt", "/cached", "/none", "/candidates"])?;
+        return Some(tokens.less_cached().with_reasoning(&nested["thoughts"]));
+    }
+    // Reasoning shows only in the total.
+    let all = Tokens::at(stats, ["/input_tokens", "/cached", "/none", "/total_tokens"])?;
+    Some(Tokens { output: all.output.saturating_sub(all.input), ..all }.less_cached())
+}
+
+impl Events {
+    fn result(&mut self, event: &Value, record: &mut OutputRecord) {
+        let models = event["stats"]["models"].as_object().into_iter().flatten().take(16);
+        record.shares =
+            models.filter_map(|(model, stats)| Some((model.clone(), tokens(stats)?))).collect();
+        let by_model = record.shares.iter().map(|&(_, tokens)| tokens).reduce(|a, b| a + b);
+        record.add_tokens(by_model.or(tokens(&event["stats"])));
+        let main = record.shares.iter().max_by_key(|(_, tokens)| tokens.output);
+        record.set_model(&main.map(|(model, _)| model.as_str()).into());
+        if let Some(response) = event["response"].as_str() {
+            record.transcript.say(response);
+        }
+        self.error = event["error"]["message"].as_str().map(str::to_owned);
+        record.conclude();
+    }
+}
+
+impl Parser for Events {
+    fn event(&mut self, event: &Value, record: &mut OutputRecord) {
+        let id = text(&event["tool_id"]);
+        match text(&event["type"]) {
+            "init" => {
+                record.resumed();
+                record.set_session(&event["session_id"]);
+            }
+            "message" if event["role"] == "assistant" => {
+                record.answered();
+                record.transcript.say(text(&event["content"]));
+            }
+            "tool_use" => {
+                record.answered();
+                record.transcript.call(id, text(&event["tool_name"]), &event["parameters"]);
+            }
+            "tool_result" => {
+                let error = &event["error"];
+                record
+                    .transcript
+                    .result(id, text(error.get("message").unwrap_or(&event["output"])));
+                record.transcript.end_answer();
+                record.was_denied |= EDITING_TOOLS.iter().any(|tool| id.starts_with(tool))
+                    && ["tool_not_registered", "policy_violation"].contains(&text(&error["type"]));
+            }
+            "error" => record.transcript.note(text(&event["message"])),
+            "result" => self.result(event, record),
+            "" if event.get("stats").or(event.get("error")).is_some() => self.result(event, record),
+            _ => {}
+        }
+    }
+
+    fn line(&mut self, stream: Stream, line: &str, record: &mut OutputRecord) {
+        if stream == Stream::Error && line.starts_with("Attempt ") && line.contains(" failed") {
+            record.retry(ProviderError::new(None, line));
+        }
+    }
+
+    fn session_entry(&mut self, entry: &Value, _: &mut OutputRecord) {
+        let usage = &entry["tokens"];
+        if let Some(tokens) = Tokens::at(usage, ["/input", "/cached", "/none", "/output"]) {
+            let tokens = tokens.less_cached().with_reasoning(&usage["thoughts"]);
+            self.recorded.note(text(&entry["id"]), tokens);
+            self.recorded_model = entry["model"].clone();
+        }
+    }
+
+    fn finish(&mut self, exit_code: Option<u8>, record: &mut OutputRecord) {
+        record.tokens = record.tokens.or(self.recorded.total());
+        record.turns = Some(self.recorded.answers).filter(|&answers| answers > 0);
+        record.set_model(&self.recorded_model);
+        if let Some(message) = &self.error {
+            // It exits with the status, of which a process keeps the last 8 bits.
+            let mut statuses = [401, 402, 403, 429, 500, 502, 503, 504].into_iter();
+            let status = statuses.find(|status| Some(status % 256) == exit_code.map(u64::from));
+            record.fail(ProviderError::new(status, message));
+        }
+        if exit_code == Some(AUTHENTICATION_EXIT) {
+            let error = ProviderError::new(None, "it found no credential that it can use");
+            record.fail(error.or(ErrorKind::Authentication));
+        }
+    }
+}

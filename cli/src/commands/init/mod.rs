@@ -1,6 +1,0 @@
-//! `init`: a first config.
-
-mod command;
-mod toolchain;
-
-pub use command::Init;

@@ -1,0 +1,11 @@
+//! Commands for `sh -c`: the one reader of them, and what is built on it.
+
+mod failures;
+mod placeholders;
+mod programs;
+mod read;
+
+pub use failures::Failures;
+pub use placeholders::{quote, substitute};
+pub use programs::is_interpreter;
+pub use read::{Command, Link, Nesting, Redirect, RedirectKind, Script, Word};

@@ -1,0 +1,258 @@
+//! One entry for each toolchain.
+
+use super::{
+    Installation, Toolchain,
+    manifests::Manifest,
+    recipes::{
+        Recipe, {self},
+    },
+    runners::{Call, Runner},
+};
+use crate::measurement::ReportKind;
+
+/// The first whose marks a project has is the project's: a Python package may have a Rust part,
+/// and any project a package.json for its tools.
+pub const TOOLCHAINS: &[Toolchain] = &[PYTHON, RUST, GO, JAVASCRIPT, JAVA, RUBY, OTHERS];
+
+const EMPTY: Toolchain = Toolchain {
+    marks: &[],
+    weak_marks: &[],
+    recipe: None,
+    programs: &[],
+    runners: &[],
+    manifests: &[],
+    tests: &[],
+    runner_settings: &[],
+    installations: &[],
+    variables: &[],
+    downloads: &[],
+    sought_in_parents: &[],
+};
+
+const PYTHON: Toolchain = Toolchain {
+    marks: &["pyproject.toml", "setup.py"],
+    weak_marks: &["requirements.txt"],
+    recipe: Some(recipes::python),
+    programs: &["pytest", "python", "python3", "uv"],
+    runners: &[Runner {
+        programs: &["pytest", "py.test"],
+        call: Call::Alone,
+        flags: "--junitxml={junit}",
+        report: ReportKind::Junit,
+    }],
+    manifests: &[
+        Manifest::new("pyproject.toml", &["/tool/pytest", "/project/entry-points/pytest11"]),
+        Manifest::new("setup.cfg", &["[tool:pytest]"]),
+        Manifest::new("setup.py", &[]),
+        Manifest::new("*requirements*", &[]),
+    ],
+    tests: &["{test,tests}.py"],
+    runner_settings: &[
+        "{conftest,sitecustomize,usercustomize,pytest,unittest}.py",
+        "{pytest,.pytest}.{ini,toml}",
+        "{pytest,_pytest,unittest}/__{init,main}__.py",
+        "tox.ini",
+    ],
+    installations: &[
+        Installation {
+            variable: Some("PYENV_ROOT"),
+            folder: Some(".pyenv"),
+            read: &["bin", "libexec", "plugins", "pyenv.d", "shims", "version", "versions"],
+        },
+        Installation {
+            variable: Some("UV_PYTHON_INSTALL_DIR"),
+            folder: Some(".local/share/uv/python"),
+            read: &["."],
+        },
+    ],
+    variables: &[
+        "PYENV_VERSION",
+        "PIP_INDEX_URL",
+        "PIP_EXTRA_INDEX_URL",
+        "PIP_TRUSTED_HOST",
+        "PIP_DEFAULT_TIMEOUT",
+        "UV_DEFAULT_INDEX",
+        "UV_INDEX",
+        "UV_INDEX_URL",
+        "UV_NATIVE_TLS",
+    ],
+    downloads: &[".cache/pip/http-v2", ".cache/pip/http"],
+    sought_in_parents: &[
+        "pyproject.toml",
+        "setup.cfg",
+        "tox.ini",
+        "pytest.ini",
+        "uv.toml",
+        ".python-version",
+    ],
+};
+
+const RUST: Toolchain = Toolchain {
+    marks: &["Cargo.toml"],
+    recipe: Some(|_| Recipe {
+        name: "cargo".into(),
+        setup: "cargo test --workspace --no-run".into(),
+        test_runner: "cargo test --test {stem}".into(),
+        test_suite: "cargo test --workspace --no-fail-fast".into(),
+        cache: Some("target"),
+    }),
+    programs: &["cargo"],
+    runners: &[Runner {
+        programs: &["cargo"],
+        call: Call::Subcommand("test"),
+        flags: "",
+        report: ReportKind::Cargo,
+    }],
+    manifests: &[Manifest::new(
+        "Cargo.toml",
+        &[
+            "/test",
+            "/profile/test",
+            "/package/autotests",
+            "/lib/test",
+            "/lib/harness",
+            "/lib/doctest",
+        ],
+    )],
+    tests: &["{test,tests}.rs"],
+    runner_settings: &[".cargo/{config,config.toml}", ".config/nextest.toml"],
+    installations: &[Installation {
+        variable: Some("RUSTUP_HOME"),
+        folder: Some(".rustup"),
+        read: &["toolchains", "settings.toml", "update-hashes", "downloads", "tmp"],
+    }],
+    variables: &["RUSTUP_TOOLCHAIN", "RUSTUP_AUTO_INSTALL"],
+    downloads: &[".cargo/registry/cache", ".cargo/registry/index"],
+    sought_in_parents: &[
+        ".cargo/config",
+        ".cargo/config.toml",
+        "Cargo.toml",
+        "rust-toolchain",
+        "rust-toolchain.toml",
+    ],
+    ..EMPTY
+};
+
+const GO: Toolchain = Toolchain {
+    marks: &["go.mod"],
+    recipe: Some(|_| Recipe {
+        name: "go".into(),
+        setup: "go mod download && go test -run '^$' ./...".into(),
+        test_runner: "go test {dir}".into(),
+        test_suite: "go test ./...".into(),
+        cache: None,
+    }),
+    programs: &["go"],
+    runners: &[Runner {
+        programs: &["go"],
+        call: Call::Subcommand("test"),
+        flags: "-v",
+        report: ReportKind::Go,
+    }],
+    manifests: &[Manifest::new("go.mod", &[])],
+    installations: &[Installation { variable: Some("GOROOT"), folder: None, read: &["."] }],
+    variables: &["GOPROXY", "GOPRIVATE", "GONOSUMDB", "GOSUMDB", "GOFLAGS", "GOTOOLCHAIN"],
+    downloads: &["go/pkg/mod/cache/download"],
+    sought_in_parents: &["go.work"],
+    ..EMPTY
+};
+
+const JAVASCRIPT: Toolchain = Toolchain {
+    marks: &["package.json"],
+    recipe: Some(recipes::javascript),
+    programs: &["bun", "jest", "mocha", "node", "npm", "npx", "pnpm", "tsc", "vitest", "yarn"],
+    runners: &[
+        Runner {
+            programs: &["bun"],
+            call: Call::Subcommand("test"),
+            flags: "--reporter=junit --reporter-outfile={junit}",
+            report: ReportKind::Junit,
+        },
+        Runner {
+            programs: &["vitest"],
+            call: Call::OptionalSubcommand("run"),
+            flags: "--reporter=default --reporter=junit --outputFile.junit={junit}",
+            report: ReportKind::Junit,
+        },
+        Runner {
+            programs: &["node", "tsx"],
+            call: Call::Flag("--test"),
+            flags: "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination={junit}",
+            report: ReportKind::Junit,
+        },
+    ],
+    manifests: &[Manifest::new(
+        "package.json",
+        &[
+            "/scripts/test",
+            "/scripts/pretest",
+            "/scripts/posttest",
+            "/jest",
+            "/mocha",
+            "/ava",
+            "/vitest",
+        ],
+    )],
+    tests: &["{__tests__,__snapshots__,__mocks__}/**", "{test,tests}.{js,mjs,cjs,ts}"],
+    runner_settings: &[
+        "bunfig.toml",
+        "{vitest,jest,playwright}.{config,workspace,setup}.*",
+        ".mocharc*",
+    ],
+    installations: &[
+        Installation { variable: None, folder: Some(".nvm"), read: &["versions"] },
+        Installation {
+            variable: None,
+            folder: Some(".local/share/pnpm"),
+            read: &["global", "nodejs", ".tools"],
+        },
+        Installation { variable: None, folder: Some(".bun"), read: &["bin", "install/global"] },
+    ],
+    variables: &["NPM_CONFIG_REGISTRY", "npm_config_registry", "COREPACK_NPM_REGISTRY"],
+    downloads: &[
+        ".npm/_cacache",
+        ".cache/node/corepack",
+        ".cache/yarn",
+        ".yarn/berry/cache",
+        ".local/share/pnpm/store",
+        ".bun/install/cache",
+    ],
+    sought_in_parents: &["package.json", "node_modules", "tsconfig.json"],
+    ..EMPTY
+};
+
+const JAVA: Toolchain = Toolchain {
+    programs: &["gradle", "mvn"],
+    manifests: &[Manifest::new("pom.xml", &[])],
+    tests: &["*{Test,Tests}.{java,kt}"],
+    installations: &[Installation { variable: Some("JAVA_HOME"), folder: None, read: &["."] }],
+    ..EMPTY
+};
+
+const RUBY: Toolchain = Toolchain {
+    manifests: &[Manifest::new("Gemfile", &[])],
+    runner_settings: &[".rspec"],
+    installations: &[Installation {
+        variable: Some("RBENV_ROOT"),
+        folder: Some(".rbenv"),
+        read: &["bin", "libexec", "plugins", "rbenv.d", "shims", "version", "versions"],
+    }],
+    variables: &["RBENV_VERSION"],
+    ..EMPTY
+};
+
+/// What several share, and the little that is known of the rest.
+const OTHERS: Toolchain = Toolchain {
+    programs: &["bash", "make"],
+    tests: &[
+        "{test,tests,testdata}/**",
+        "*.{test,spec}.*",
+        "*_{test,spec}.*",
+        "test_*.*",
+        "{test,tests}.sh",
+        "*{Test,Tests}.{cs,php,swift}",
+    ],
+    runner_settings: &["phpunit.xml*"],
+    sought_in_parents: &[".editorconfig", ".tool-versions"],
+    ..EMPTY
+};

@@ -1,0 +1,255 @@
+//! The order of an attempt's phases, and how each way of ending becomes an outcome.
+
+use std::{fs, sync::Arc, time::Instant};
+
+use anyhow::{Context, Result};
+use thunderjar_common::{
+    blobs::BlobDir,
+    ids::{AttemptId, Digest, WorkerName},
+    plan::RunSpec,
+    process::Ending,
+    result::{ErrorKind, FlagKind, Outcome, RunError},
+    status::Phase,
+};
+
+use super::{Checkpoint, Finished, environment::Environments, programs::programs_by_path};
+use crate::{
+    files::{Overlay, Writers},
+    measure::{ASIDE, FinalFiles},
+    sandbox::{Needs, Sandbox, StopFlag, boot_id},
+    secrets::Secrets,
+    steps::{Log, RunningServices, Shell, Step},
+    workspace::{Area, DataDir, RepoCache, Slot, Snapshot},
+};
+
+const LOG_FILE: &str = "log";
+
+/// What all the attempts of one worker share.
+pub struct Host {
+    pub name: WorkerName,
+    pub data: DataDir,
+    pub assets: BlobDir,
+    pub sandbox: Sandbox,
+}
+
+/// Follows an attempt from outside.
+pub trait Observer {
+    fn phase(&self, phase: Phase);
+    fn log(&self, file: Arc<fs::File>);
+    fn stop_flag(&self) -> StopFlag;
+}
+
+pub(super) struct Attempt<'a> {
+    pub host: &'a Host,
+    pub slot: &'a mut Slot,
+    pub spec: &'a RunSpec,
+    pub cache: RepoCache,
+    pub shell: Shell,
+    pub environments: Environments,
+    observer: &'a dyn Observer,
+}
+
+pub(super) fn seconds_since(start: Instant) -> f64 {
+    start.elapsed().as_millis() as f64 / 1e3
+}
+
+/// Runs an attempt from its start. The spec's assets must already be on this machine.
+pub fn execute(
+    host: &Host,
+    slot: &mut Slot,
+    id: &AttemptId,
+    spec: &RunSpec,
+    observer: &dyn Observer,
+) -> Finished {
+    let started = Instant::now();
+    slot.remove_private(LOG_FILE).ok();
+    conclude(host, slot, spec, observer, Finished::begun(host), |attempt, finished| {
+        attempt.run_phases(id, started, finished)
+    })
+}
+
+/// Finishes grading an attempt that an earlier process left in this slot.
+pub fn resume_grading(
+    host: &Host,
+    slot: &mut Slot,
+    mut checkpoint: Checkpoint,
+    observer: &dyn Observer,
+) -> Finished {
+    let finished = Finished { execution: checkpoint.execution.clone(), ..Finished::begun(host) };
+    let spec = checkpoint.spec.clone();
+    let mut finished = conclude(host, slot, &spec, observer, finished, |attempt, finished| {
+        (finished.patch, finished.transcript) = Checkpoint::artifacts(attempt.slot)?;
+        finished
+            .execution
+            .flag(FlagKind::GradedAfterRestart, "the worker restarted during grading");
+        let baseline = attempt
+            .slot
+            .snapshots
+            .get(&checkpoint.baseline)
+            .context("the baseline's snapshot is gone")?;
+        Overlay::lift(&attempt.slot.area(Area::Work), &attempt.slot.private(ASIDE), true)?;
+        let _services = attempt.start_services()?;
+        attempt.grade(&baseline, &mut checkpoint, finished)
+    });
+    // Whatever went wrong may be the interruption's doing, so the run gets another attempt.
+    finished.execution.error.iter_mut().for_each(|error| error.kind = ErrorKind::WorkerLost);
+    finished
+}
+
+fn conclude(
+    host: &Host,
+    slot: &mut Slot,
+    spec: &RunSpec,
+    observer: &dyn Observer,
+    mut finished: Finished,
+    phases: impl FnOnce(&mut Attempt, &mut Finished) -> Result<Outcome>,
+) -> Finished {
+    let log_path = slot.private(LOG_FILE);
+    let mut secrets = Secrets::default();
+    let ended = (|| {
+        let _caches = host.data.use_caches()?;
+        let mut attempt = Attempt::begin(host, slot, spec, observer, Log::open(&log_path)?)?;
+        secrets = attempt.shell.secrets.clone();
+        phases(&mut attempt, &mut finished)
+    })();
+    match ended.map_err(anyhow::Error::downcast::<RunError>) {
+        Ok(outcome) => finished.execution.outcome = outcome,
+        Err(_) if observer.stop_flag().is_raised() => {
+            finished.execution.outcome = Outcome::Cancelled
+        }
+        Err(Ok(error)) => finished.execution.end_in_error(error),
+        Err(Err(error)) => {
+            finished.execution.end_in_error(RunError::new(ErrorKind::Worker, format!("{error:#}")))
+        }
+    }
+    finished.log = fs::read(log_path).unwrap_or_default();
+    finished.mask(&secrets);
+    finished
+}
+
+impl<'a> Attempt<'a> {
+    fn begin(
+        host: &'a Host,
+        slot: &'a mut Slot,
+        spec: &'a RunSpec,
+        observer: &'a dyn Observer,
+        log: Log,
+    ) -> Result<Self> {
+        observer.log(log.file());
+        let stop = observer.stop_flag();
+        let environments = Environments::new(spec, slot, &host.sandbox)?;
+        let session = host.sandbox.session(&Needs {
+            writable: Area::ALL.map(|area| slot.area(area)).into(),
+            temp: slot.area(Area::Temp),
+            extra: &spec.workspace.sandbox,
+            programs: programs_by_path(spec),
+            origin: spec.source.origin.path(),
+        })?;
+        let cache = RepoCache::with_commit(
+            &host.data.cache_for(spec),
+            &spec.source,
+            spec.source.files_of(&spec.task.commit),
+            &host.assets,
+            &stop,
+        )
+        .map_err(|error| RunError::new(ErrorKind::Fetch, format!("{error:#}")))?;
+        let shell = Shell {
+            session: session.into(),
+            log,
+            secrets: environments.secrets.clone(),
+            stop,
+            folder: slot.area(Area::Work),
+        };
+        Ok(Self { host, slot, spec, cache, shell, environments, observer })
+    }
+
+    fn run_phases(
+        &mut self,
+        id: &AttemptId,
+        started: Instant,
+        finished: &mut Finished,
+    ) -> Result<Outcome> {
+        let (baseline, key) = self.reach_baseline()?;
+        let _services = self.start_services()?;
+        finished.execution.timings.setup_seconds = Some(seconds_since(started));
+        let outcome = self.agent_then_grading(id, &baseline, key, finished);
+        if let Some(command) = &self.spec.workspace.after_run {
+            let step = Step {
+                name: "afterRun",
+                command,
+                environment: &self.environments.run,
+                timeout: self.spec.workspace.timeouts.hook,
+            };
+            // It cleans up outside the slot, so it runs for a stopped attempt too.
+            self.shell.stop = StopFlag::default();
+            match self.shell.run(&step, None) {
+                Ok(ran) if ran.ending == Ending::Exited(0) => {}
+                Ok(ran) => finished
+                    .execution
+                    .flag(FlagKind::AfterRunFailed, ran.explain(format_args!("afterRun {ran}"))),
+                Err(error) => {
+                    finished.execution.flag(FlagKind::AfterRunFailed, format!("{error:#}"))
+                }
+            }
+        }
+        outcome
+    }
+
+    fn start_services(&mut self) -> Result<Option<RunningServices>> {
+        let Some(command) = &self.spec.workspace.before_run else { return Ok(None) };
+        self.slot.writers = Writers::Services;
+        let step = Step {
+            name: "beforeRun",
+            command,
+            environment: &self.environments.run,
+            timeout: self.spec.workspace.timeouts.hook,
+        };
+        self.shell.start_services(&step).map(Some)
+    }
+
+    fn agent_then_grading(
+        &mut self,
+        id: &AttemptId,
+        baseline: &Snapshot,
+        key: Digest,
+        finished: &mut Finished,
+    ) -> Result<Outcome> {
+        // What `beforeRun` wrote is not the agent's work.
+        let with_services = self
+            .spec
+            .workspace
+            .before_run
+            .is_some()
+            .then(|| self.slot_as_it_is(baseline))
+            .transpose()?;
+        self.observer.phase(Phase::Agent);
+        let harness_end = self.run_agent(finished)?;
+        self.observer.phase(Phase::Measure);
+        let patch = self.capture(baseline, with_services.as_ref(), finished)?;
+        if let Some(end) = harness_end {
+            end.check_fair(&patch)?;
+            if end.timed_out() {
+                return Ok(Outcome::Timeout);
+            }
+        }
+        let read_early =
+            FinalFiles { slot: self.slot, repo: &self.cache.repo, baseline, patch: &patch }
+                .read(&self.spec.task.measurements)?;
+        self.set_up_for_patch()?;
+        let (attempt, spec, execution) =
+            (id.clone(), self.spec.clone(), finished.execution.clone());
+        Checkpoint::save_artifacts(self.slot, &finished.patch, &finished.transcript)?;
+        self.grade(
+            baseline,
+            &mut Checkpoint {
+                attempt,
+                spec,
+                baseline: key,
+                execution,
+                read_early,
+                boot: boot_id(),
+            },
+            finished,
+        )
+    }
+}

@@ -1,0 +1,125 @@
+//! What a run may use of this machine.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use thunderjar_agents::Credentials;
+use thunderjar_common::{
+    plan::{ExtraPaths, Harness, Variables},
+    process::EnvVars,
+    result::SandboxKind,
+    toolchains::sought_in_parents,
+};
+
+use super::{
+    Policy,
+    backends::Backend,
+    grants::{Access, Grants},
+    machine::{Machine, grant_program},
+};
+use crate::sandbox::SandboxSession;
+
+/// A way of confining processes that has been shown to work on this machine.
+pub struct Sandbox {
+    pub(super) backend: &'static dyn Backend,
+    pub(super) machine: Machine,
+    pub(super) policy: Policy,
+    pub(super) supervisor: PathBuf,
+}
+
+/// What one attempt needs beyond what the machine gives every run.
+pub struct Needs<'a> {
+    pub writable: Vec<PathBuf>,
+    /// The one of `writable` that stands in for `/tmp`, where the sandbox can do that.
+    pub temp: PathBuf,
+    pub extra: &'a ExtraPaths,
+    /// Programs and scripts that the plan's commands start by absolute path.
+    pub programs: Vec<PathBuf>,
+    /// The repository that the plan names, if it is on this machine.
+    pub origin: Option<&'a Path>,
+}
+
+impl Sandbox {
+    pub fn kind(&self) -> SandboxKind {
+        self.backend.kind()
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The allow-listed part of the worker's environment.
+    pub fn environment(&self) -> &EnvVars {
+        &self.machine.environment
+    }
+
+    /// The user's real HOME.
+    pub fn home(&self) -> Option<&Path> {
+        self.machine.home.as_deref()
+    }
+
+    /// Where a run would find this program.
+    pub fn find_program(&self, name: &str) -> Option<PathBuf> {
+        which::which_in(name, self.environment().get("PATH"), "/").ok()
+    }
+
+    /// Tools look for settings in every folder above the worktree. Landlock lets them see such a
+    /// file but not read it, which cargo, for one, takes as fatal.
+    pub fn unreadable_parent_config(&self, folder: &Path) -> Option<PathBuf> {
+        let above = folder.ancestors().filter(|_| self.backend.shows_closed_files());
+        above
+            .flat_map(|folder| sought_in_parents().map(|name| folder.join(name)))
+            .find(|path| path.exists())
+    }
+
+    pub fn expand_home(&self, path: &Path) -> PathBuf {
+        path.strip_prefix("~")
+            .ok()
+            .zip(self.home())
+            .map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
+    }
+
+    pub fn credentials(&self, harness: &Harness, shared: &Variables) -> Option<Credentials> {
+        Credentials::gather(harness, shared, self.home(), |name| {
+            self.policy.check_variable(name).is_ok()
+        })
+    }
+
+    /// Nothing is started until its first command.
+    pub fn session(&self, needs: &Needs) -> Result<SandboxSession> {
+        self.backend
+            .confine(&self.grants(needs)?, &needs.temp, &self.supervisor)
+            .map(SandboxSession::new)
+    }
+
+    fn grants(&self, needs: &Needs) -> Result<Grants> {
+        let mut grants = self.machine.grants.clone();
+        let is_allowed = |program: &&PathBuf| {
+            program.canonicalize().is_ok_and(|real| self.policy.check_path(&real).is_ok())
+        };
+        let programs = || needs.programs.iter().filter(is_allowed);
+        programs().for_each(|program| grant_program(&mut grants, self.home(), program));
+        self.policy.checkouts.iter().for_each(|checkout| grants.revoke(checkout));
+        if let Some(origin) = needs.origin.and_then(|origin| origin.canonicalize().ok()) {
+            self.policy.check_path(&origin)?;
+            grants.revoke(&origin);
+        }
+        // Of a checkout, a run gets the one script that its command names.
+        programs()
+            .filter(|program| program.is_file())
+            .for_each(|program| grants.set(program, Access::Read));
+        for (paths, access) in
+            [(&needs.extra.read, Access::Read), (&needs.extra.write, Access::Write)]
+        {
+            for path in paths.iter().map(|path| self.expand_home(path)) {
+                // A fleet's machines differ, so a path may be missing from some.
+                let Ok(real) = path.canonicalize() else { continue };
+                self.policy.check_path(&real)?;
+                grants.set(path, access);
+            }
+        }
+        self.policy.sealed.iter().for_each(|sealed| grants.revoke(sealed));
+        needs.writable.iter().for_each(|path| grants.set(path, Access::Write));
+        Ok(grants)
+    }
+}

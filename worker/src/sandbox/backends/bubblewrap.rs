@@ -1,0 +1,85 @@
+//! A file system that holds only what is granted, in user, process and IPC namespaces.
+
+use std::{
+    collections::BTreeSet,
+    ffi::{OsStr, OsString},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use thunderjar_common::result::SandboxKind;
+
+use super::{Backend, Confinement, Restriction, landlock::Rules};
+use crate::sandbox::grants::{Access, Grants};
+
+const SUPERVISOR: &str = "/.thunderjar";
+/// Root becomes `nobody`: PostgreSQL refuses to run as root, and `tar` would try to set owners.
+const NOBODY: &str = "65534";
+
+pub struct Bubblewrap;
+
+impl Backend for Bubblewrap {
+    fn kind(&self) -> SandboxKind {
+        SandboxKind::Bubblewrap
+    }
+
+    fn confine(&self, grants: &Grants, temp: &Path, supervisor: &Path) -> Result<Confinement> {
+        Ok(Confinement {
+            wrapper: command_line(grants, temp, supervisor)?,
+            supervisor: SUPERVISOR.into(),
+            restriction: None,
+            separation: Rules::for_signals_alone().map(Restriction::Landlock),
+        })
+    }
+}
+
+/// The supervisor becomes process 1: when it ends, the kernel ends the rest.
+fn command_line(grants: &Grants, temp: &Path, supervisor: &Path) -> Result<Vec<OsString>> {
+    let program = which::which("bwrap").ok().context("bwrap is not on PATH")?;
+    let mut line: Vec<OsString> = vec![program.into()];
+    let mut add = |words: &[&dyn AsRef<OsStr>]| line.extend(words.iter().map(OsString::from));
+    add(&[
+        &"--unshare-user",
+        &"--unshare-pid",
+        &"--unshare-ipc",
+        &"--as-pid-1",
+        &"--cap-drop",
+        &"ALL",
+    ]);
+    if rustix::process::geteuid().is_root() {
+        add(&[&"--uid", &NOBODY, &"--gid", &NOBODY]);
+    }
+    // These come first, since a granted path may lie in either.
+    add(&[&"--bind", &temp, &"/tmp", &"--dev", &"/dev"]);
+    // Mount points are never made in a folder that a run could swap for a link.
+    let paths = grants
+        .rules()
+        .map(|(path, _)| path)
+        .chain(grants.loose_links().map(|(link, _)| link.as_path()));
+    let top_in_writable = |path: &Path| {
+        let within =
+            |shared| Some((shared, path.strip_prefix(shared).ok()?.parent()?.iter().next()?));
+        let (shared, top) = ["/tmp", "/dev/shm"].into_iter().find_map(within)?;
+        Some(Path::new(shared).join(top))
+    };
+    let mut empty_folders: BTreeSet<PathBuf> = paths.filter_map(top_in_writable).collect();
+    empty_folders.iter().for_each(|folder| add(&[&"--tmpfs", folder]));
+    for (path, access) in grants.rules() {
+        match access {
+            Access::Read => add(&[&"--ro-bind", &path, &path]),
+            Access::Write => add(&[&"--bind", &path, &path]),
+            Access::None if path.is_dir() => add(&[&"--tmpfs", &path]),
+            Access::None => add(&[&"--ro-bind", &"/dev/null", &path]),
+        }
+        empty_folders.retain(|covered| !covered.starts_with(path));
+        empty_folders.extend((access == Access::None && path.is_dir()).then(|| path.into()));
+    }
+    for (link, target) in grants.loose_links() {
+        add(&[&"--symlink", target, link]);
+    }
+    add(&[&"--proc", &"/proc", &"--ro-bind", &supervisor, &SUPERVISOR]);
+    // Else an agent could move the folders above its worktree, and have another one graded.
+    empty_folders.iter().for_each(|folder| add(&[&"--remount-ro", folder]));
+    add(&[&"--remount-ro", &"/"]);
+    Ok(line)
+}

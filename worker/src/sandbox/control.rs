@@ -1,0 +1,194 @@
+//! The worker's end of a supervisor.
+
+use std::{
+    io::{
+        PipeReader, Read, {self},
+    },
+    net::Shutdown,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::net::UnixStream,
+    },
+    process::{Child, Command},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant, SystemTime},
+};
+
+use anyhow::{Result, bail};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use thunderjar_common::{
+    limits::CHUNK_BYTES,
+    process::{Ending, Stream, Watcher},
+};
+
+use super::messages::{CommandExit, Request};
+
+const POLL: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+/// A longer gap between two polls means that the machine slept or the worker was stopped.
+const LONGEST_AWAKE_GAP: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Default)]
+pub struct StopFlag(Arc<AtomicBool>);
+
+impl StopFlag {
+    pub fn raise(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// Dropping it ends every process below the supervisor, and waits until they are gone.
+pub struct Control {
+    /// `None` for a supervisor that another one started.
+    child: Option<Child>,
+    /// The supervisor reports on this, and takes its closing as the order to kill. The kernel
+    /// closes it too if the worker dies.
+    socket: UnixStream,
+    pipes: Vec<(Stream, PipeReader)>,
+    buffer: Vec<u8>,
+    /// Whether the machine slept during the last command. That time does not count against its
+    /// deadline.
+    pub was_suspended: bool,
+    /// Whether the supervisor has stopped answering.
+    pub(super) is_broken: bool,
+}
+
+impl Control {
+    /// `start` starts a supervisor with these standard streams.
+    fn connect(start: impl FnOnce([OwnedFd; 3]) -> io::Result<Option<Child>>) -> io::Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let ((output, output_writer), (errors, error_writer)) = (io::pipe()?, io::pipe()?);
+        Ok(Self {
+            child: start([theirs.into(), output_writer.into(), error_writer.into()])?,
+            socket,
+            pipes: vec![(Stream::Output, output), (Stream::Error, errors)],
+            buffer: vec![0; CHUNK_BYTES],
+            was_suspended: false,
+            is_broken: false,
+        })
+    }
+
+    pub(super) fn launch(mut launcher: Command) -> io::Result<Self> {
+        Self::connect(move |[input, output, errors]| {
+            launcher.stdin(input).stdout(output).stderr(errors).spawn().map(Some)
+        })
+    }
+
+    /// A second supervisor, below this one.
+    pub(super) fn nest(&self) -> io::Result<Self> {
+        Self::connect(|streams| {
+            Request::Nest.send(&self.socket, &streams.each_ref().map(AsFd::as_fd)).map(|()| None)
+        })
+    }
+
+    /// Any earlier command must have been waited for.
+    pub(super) fn start(&mut self, request: &Request) {
+        self.was_suspended = false;
+        // If the launcher has already failed, its output says why, and `wait` reports that.
+        request.send(&self.socket, &[]).ok();
+    }
+
+    /// Passes on output for one moment. Returns whether the supervisor has reported, and
+    /// whether there was output.
+    fn pump(&mut self, timeout: &Timespec, watcher: &mut dyn Watcher) -> io::Result<(bool, bool)> {
+        let pipes = self.pipes.iter().map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN));
+        let mut polled: Vec<_> = pipes.chain([PollFd::new(&self.socket, PollFlags::IN)]).collect();
+        rustix::io::retry_on_intr(|| poll(&mut polled, Some(timeout)))?;
+        let mut ready: Vec<_> = polled.iter().map(|fd| !fd.revents().is_empty()).collect();
+        let reported = ready.pop() == Some(true);
+        for index in (0..ready.len()).rev().filter(|&index| ready[index]) {
+            let (stream, pipe) = &mut self.pipes[index];
+            match pipe.read(&mut self.buffer)? {
+                0 => drop(self.pipes.remove(index)),
+                length => watcher.output(*stream, &self.buffer[..length]),
+            }
+        }
+        Ok((reported, ready.contains(&true)))
+    }
+
+    /// Waits for the command. Unless it keeps services, all its processes are dead on return.
+    pub fn wait(
+        &mut self,
+        timeout: Duration,
+        stop: &StopFlag,
+        watcher: &mut dyn Watcher,
+    ) -> Result<Ending> {
+        let (mut awake, mut last) = (Duration::ZERO, (Instant::now(), SystemTime::now()));
+        let mut cut_short = None;
+        self.is_broken = true;
+        while !self.pump(&POLL, watcher)?.0 {
+            let gaps = (last.0.elapsed(), last.1.elapsed().unwrap_or_default());
+            last = (Instant::now(), SystemTime::now());
+            if gaps.0.max(gaps.1) > LONGEST_AWAKE_GAP {
+                self.was_suspended = true;
+            } else {
+                awake += gaps.0;
+            }
+            if cut_short.is_none() {
+                let reasons = [
+                    (stop.is_raised(), Ending::Stopped),
+                    (watcher.has_seen_enough(), Ending::Dismissed),
+                    (awake.saturating_sub(watcher.excused()) > timeout, Ending::TimedOut),
+                ];
+                cut_short =
+                    reasons.into_iter().find_map(|(applies, ending)| applies.then_some(ending));
+                if cut_short.is_some() {
+                    Request::Kill.send(&self.socket, &[]).ok();
+                }
+            }
+        }
+        self.was_suspended |= last.1.elapsed().unwrap_or_default() > LONGEST_AWAKE_GAP;
+        let exit =
+            serde_json::Deserializer::from_reader(&self.socket).into_iter::<CommandExit>().next();
+        self.drain(watcher)?;
+        self.is_broken = !matches!(exit, Some(Ok(_)));
+        match (cut_short, exit) {
+            (Some(ending), _) => Ok(ending),
+            (_, Some(Ok(CommandExit::Code(code)))) => Ok(Ending::Exited(code)),
+            (_, Some(Ok(CommandExit::Signal(signal)))) => Ok(Ending::Signalled(signal)),
+            (_, Some(Ok(CommandExit::NotStarted(why)))) => {
+                bail!("the command could not start: {why}")
+            }
+            _ => bail!("the sandbox ended without a report"),
+        }
+    }
+
+    /// Reads what is waiting. A service may go on writing, so there is a bound.
+    fn drain(&mut self, watcher: &mut dyn Watcher) -> io::Result<()> {
+        const LARGEST_PIPE: usize = 1 << 20;
+        for _ in 0..=LARGEST_PIPE / CHUNK_BYTES {
+            if !self.pump(&Timespec::default(), watcher)?.1 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes on the output of the services that the command left, until `done` is raised.
+    pub fn follow_services(
+        &mut self,
+        done: &StopFlag,
+        watcher: &mut dyn Watcher,
+    ) -> io::Result<()> {
+        while !done.is_raised() && !self.pump(&POLL, watcher)?.0 {}
+        self.drain(watcher)
+    }
+}
+
+impl Drop for Control {
+    fn drop(&mut self) {
+        self.socket.shutdown(Shutdown::Write).ok();
+        self.pipes.clear();
+        match &mut self.child {
+            Some(child) => drop(child.wait()),
+            // Its end of the socket closes as it exits.
+            None => drop(io::copy(&mut &self.socket, &mut io::sink())),
+        }
+    }
+}
