@@ -166,7 +166,7 @@ mod tests {
         ];
         let mut inner = || any_script(rng, depth - 1);
         let [a, b] = if depth > 0 { [inner(), inner()] } else { Default::default() };
-        match if depth > 0 { rng.random_range(0..10) } else { 0 } {
+        match if depth > 0 { rng.random_range(0..14) } else { 0 } {
             0 => SIMPLE.choose(rng).unwrap().to_string(),
             1 => format!("{a} && {b}"),
             2 => format!("{a} || {b}"),
@@ -176,6 +176,10 @@ mod tests {
             6 => format!("{{ {a}; }} || {b}"),
             7 => format!("if {a}; then {b}; fi"),
             8 => format!("for i in 1 2; do {a}; done; {b}"),
+            9 => format!("( {a} ) 2>&1; {b}"),
+            10 => format!("{{ {a}; }} >/dev/null | cat; {b}"),
+            11 => format!("while {a}; do {b}; break; done </dev/null; >/dev/null; :"),
+            12 => format!("if {a}; then :; elif {b}; then false; else {{ {a}; }} fi 2>&1 && {b}"),
             _ => format!("! {{ {a}; }}; {b}"),
         }
     }

@@ -86,7 +86,9 @@ pub(super) enum Quoting {
 
 impl Script {
     pub fn read(source: &str) -> Self {
-        let mut script = Self::default();
+        // Where `sh` is bash, these mean something else.
+        let is_uncertain = ["&>", "$'"].iter().any(|text| source.contains(text));
+        let mut script = Self { is_uncertain, ..Self::default() };
         Reader { source, at: 0, depth: 0, nesting: Nesting::Top, script: &mut script }.list(None);
         script
     }
@@ -136,6 +138,8 @@ struct List {
     last: Option<usize>,
     groups: usize,
     in_condition: bool,
+    /// Whether a group, a condition or a loop has just ended. A redirection may follow it.
+    after_group: bool,
     /// After `for` or `case`, whose words are no command.
     in_header: bool,
     /// The words that end the here-documents which start on the next line.
@@ -198,13 +202,13 @@ impl Reader<'_> {
                 list.delimiters.drain(..).for_each(|delimiter| self.skip_document(&delimiter));
             } else if self.eat("(") {
                 self.script.is_compound = true;
-                self.script.is_uncertain |= !list.command.is_empty();
+                self.script.is_uncertain |= !list.command.is_empty() || self.peek() == Some('(');
                 (list.command, list.groups) = (Command::default(), list.groups + 1);
             } else if self.eat(")") {
                 // With no group open, it ends a pattern of a `case`.
                 list.in_header |= list.groups == 0;
-                list.groups = list.groups.saturating_sub(1);
                 self.finish(&mut list, Link::Next);
+                (list.after_group, list.groups) = (list.groups > 0, list.groups.saturating_sub(1));
             } else if !(self.eat(" ") || self.eat("\t") || self.eat("\\\n")) {
                 let word = self.word(closer);
                 self.add_word(&mut list, word);
@@ -219,13 +223,15 @@ impl Reader<'_> {
         match Some(written).filter(|_| list.command.is_empty() && !list.in_header) {
             Some("if" | "elif" | "while" | "until") => list.in_condition = true,
             Some("then" | "else" | "do") => list.in_condition = false,
-            Some("{" | "}" | "fi" | "done" | "esac") => {}
+            Some("{") => {}
+            Some("}" | "fi" | "done" | "esac") => list.after_group = true,
             Some("!") => list.command.is_condition = true,
             Some("for") => list.in_header = true,
-            Some("case" | "function" | "[[") => {
+            Some("case" | "function" | "select" | "coproc" | "[[") => {
                 (list.in_header, self.script.is_uncertain) = (true, true);
             }
             _ => {
+                self.script.is_uncertain |= written == "{";
                 list.command.extend_to(&word.span);
                 return list.command.words.push(word);
             }
@@ -235,10 +241,12 @@ impl Reader<'_> {
 
     fn finish(&mut self, list: &mut List, link: Link) {
         let command = std::mem::take(&mut list.command);
-        if std::mem::take(&mut list.in_header) || command.is_empty() {
+        let ends_group = std::mem::take(&mut list.after_group) && command.words.is_empty();
+        if std::mem::take(&mut list.in_header) || command.is_empty() || ends_group {
             // What follows a group follows its last command.
-            if let Some(last) = list.last.filter(|_| link != Link::Next) {
-                self.script.commands[last].link = link;
+            if let Some(last) = list.last.map(|last| &mut self.script.commands[last]) {
+                last.link = if link == Link::Next { last.link } else { link };
+                last.redirects.extend(command.redirects.into_iter().filter(|_| ends_group));
             }
             return;
         }
@@ -387,6 +395,7 @@ mod tests {
             ("a 2>&1 >'x y' b", "a,b,>1,>x y Next"),
             ("a \\\n b\nc", "a,b Next; c Next"),
             ("(a; b) || { c; } | d", "a Next; b Or; c Pipe; d Next"),
+            ("(a) >x | b; { c; } 2>y", "a,>x Pipe; b Next; c,>y Next"),
             ("for x in a b; do if c; then d; fi; done", "c Next; d Next"),
             ("case $x in\n a) b;; *) c;; esac", "b Next; c Next"),
             ("cat <<'E' | a\nnot; this\nE\nb", "cat,>E Pipe; a Next; b Next"),
