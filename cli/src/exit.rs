@@ -13,19 +13,3 @@ pub enum Exit {
     StoppedShort = 3,
     Interrupted = 130,
 }
-
-/// Marks an error that came after work began. Any other error means that nothing ran.
-#[derive(Debug, thiserror::Error)]
-#[error("{0:#}")]
-pub struct StoppedShort(pub anyhow::Error);
-
-impl StoppedShort {
-    pub fn unless_interrupted(error: anyhow::Error) -> anyhow::Error {
-        if error.is::<Interrupted>() { error } else { Self(error).into() }
-    }
-}
-
-/// Unwinds a command that the user has stopped.
-#[derive(Debug, thiserror::Error)]
-#[error("interrupted")]
-pub struct Interrupted;

@@ -1,13 +1,8 @@
-//! The four programs: config loading, commands and views. Each binary calls one function here.
+//! The four programs: their arguments, terminal views, pages and exports. Each binary calls one function here.
 
-mod checkout;
-mod client;
 mod commands;
-mod config;
 mod entry;
 mod exit;
-mod local;
-mod plan;
 
 mod view;
 mod web;

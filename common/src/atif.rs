@@ -26,7 +26,7 @@ pub struct Agent {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Source {
+pub enum Speaker {
     System,
     User,
     Agent,
@@ -38,7 +38,7 @@ pub struct Step {
     pub step_id: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timestamp: Option<String>,
-    pub source: Source,
+    pub source: Speaker,
     pub message: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reasoning_content: String,

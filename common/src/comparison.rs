@@ -1,22 +1,20 @@
 //! The published form of a comparison.
 
-use std::{collections::BTreeMap, fmt, time::SystemTime};
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
+use thunderjar_proto::Wire;
 
 use crate::{
-    fingerprint::Fingerprint,
-    ids::{
-        BatchId, CommitId, ExperimentId, HarnessId, ModelId, ProjectId, PromptId, ResultId, TaskId,
-    },
+    ids::{BatchId, CommitId, HarnessId, ModelId, PromptId, TaskId},
     measurement::Definition,
     plan::Arm,
-    result::{BriefResult, Outcome, RunResult, RunVariables},
+    result::{RunResult, RunVariables},
     status::Counts,
     words::some_of,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Wire)]
 pub struct ArmName {
     pub model: ModelId,
     pub harness: HarnessId,
@@ -123,7 +121,7 @@ fn model_family(model: &str) -> &str {
 }
 
 /// How the candidate stands to the baseline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// The whole interval is above zero.
@@ -136,7 +134,7 @@ pub enum Verdict {
     Inconclusive,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rule {
     FixedSample,
@@ -149,7 +147,7 @@ impl fmt::Display for Verdict {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct Comparison {
     pub arms: Vec<ArmSummary>,
@@ -163,7 +161,7 @@ pub struct Comparison {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct ArmSummary {
     pub label: String,
@@ -189,7 +187,7 @@ pub struct ArmSummary {
 }
 
 /// One candidate against the baseline.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct Contrast {
     pub baseline: usize,
@@ -206,7 +204,7 @@ pub struct Contrast {
     pub detectable_difference: Option<f64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct TaskRow {
     pub task: TaskId,
@@ -215,7 +213,7 @@ pub struct TaskRow {
     pub cells: Vec<CellRow>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct CellRow {
     #[serde(flatten)]
@@ -225,93 +223,10 @@ pub struct CellRow {
     pub measurements: Vec<PassCount>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, Wire)]
 pub struct PassCount {
     pub passed: u32,
     pub ran: u32,
-}
-
-/// The stored results of one task and arm that share a fingerprint.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct StoredCell {
-    pub task: TaskId,
-    pub arm: ArmName,
-    pub fingerprint: Option<Fingerprint>,
-    /// Whether these are the ones that a comparison pools today.
-    pub current: bool,
-    pub graded: u32,
-    pub passed: u32,
-    pub mean_cost_usd: Option<f64>,
-    pub mean_seconds: Option<f64>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct StoredExperiment {
-    pub project: ProjectId,
-    pub id: ExperimentId,
-}
-
-/// A comparison, and what a reader needs to look behind it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Survey {
-    pub comparison: Comparison,
-    /// For each task and then each arm, the newest of the pooled runs, oldest first.
-    pub runs: BTreeMap<TaskId, Vec<Vec<(ResultId, Outcome)>>>,
-    /// The newest batches, oldest first.
-    pub trend: Vec<TrendBatch>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TrendBatch {
-    pub id: BatchId,
-    #[serde(with = "crate::timestamp")]
-    pub began: SystemTime,
-    /// One for each arm of the comparison; unknown where the batch graded none of its runs.
-    pub points: Vec<Option<TrendPoint>>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct TrendPoint {
-    pub pass_rate: f64,
-    pub interval: [f64; 2],
-    /// Whether the tasks, the arm or the grader differ from those of the arm's previous point.
-    pub changed: bool,
-}
-
-/// A run is found if it matches every part that is set.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct RunSearch {
-    pub model: Option<ModelId>,
-    pub harness: Option<HarnessId>,
-    pub prompt: Option<PromptId>,
-    pub commit: Option<CommitId>,
-    pub outcome: Option<Outcome>,
-    /// A part of the run's id, its task or its arm, in either case.
-    pub text: Option<String>,
-    pub skip: usize,
-    pub limit: usize,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RunPage {
-    /// On all pages together.
-    pub total: usize,
-    pub runs: Vec<FoundRun>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct FoundRun {
-    pub brief: BriefResult,
-    pub spent_usd: Option<f64>,
-    pub cost_estimated: bool,
-    pub lines_changed: Option<u64>,
-    pub flagged: bool,
-    /// Whether a newer run of its task and arm has another fingerprint, so that it is not pooled.
-    pub outdated: bool,
 }
 
 #[cfg(test)]

@@ -18,6 +18,8 @@ use tonic::{
 use crate::limits::MESSAGE_BYTES;
 
 pub const PROTOCOL_HEADER: &str = "thunderjar-protocol";
+/// Only a coordinator's own data folder has it.
+pub const TOKENS_FILE: &str = "tokens.json";
 pub const CLIENT_ACCESS_FILE: &str = "client.access";
 pub const WORKER_ACCESS_FILE: &str = "worker.access";
 
@@ -67,14 +69,14 @@ impl Access {
         }
         let mut bearer: MetadataValue<Ascii> = format!("Bearer {}", self.token).parse()?;
         bearer.set_sensitive(true);
-        Ok(Connection(InterceptedService::new(endpoint.connect_lazy(), Credentials(bearer))))
+        Ok(Connection(InterceptedService::new(endpoint.connect_lazy(), BearerToken(bearer))))
     }
 }
 
 #[derive(Clone)]
-pub struct Credentials(MetadataValue<Ascii>);
+pub struct BearerToken(MetadataValue<Ascii>);
 
-impl Interceptor for Credentials {
+impl Interceptor for BearerToken {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
         request.metadata_mut().insert("authorization", self.0.clone());
         request
@@ -84,7 +86,7 @@ impl Interceptor for Credentials {
     }
 }
 
-type Transport = InterceptedService<Channel, Credentials>;
+type Transport = InterceptedService<Channel, BearerToken>;
 
 #[derive(Clone)]
 pub struct Connection(Transport);

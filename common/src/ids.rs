@@ -5,6 +5,7 @@ use std::{fmt, str::FromStr};
 use compact_str::CompactString;
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
+use thunderjar_proto::{wire, wire::Text};
 
 use crate::{limits::NAME_BYTES, words::clip};
 
@@ -79,6 +80,16 @@ macro_rules! checked_text {
             }
         }
 
+        impl Text for $name {
+            fn write_text(&self, out: &mut Vec<u8>) {
+                out.extend(self.0.as_bytes());
+            }
+
+            fn from_text(text: &str) -> Result<Self, impl fmt::Display> {
+                text.parse()
+            }
+        }
+
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(&self.0)
@@ -136,6 +147,12 @@ pub fn random_text(length: usize) -> String {
 impl BatchId {
     pub fn random() -> Self {
         Self(random_text(10).into())
+    }
+}
+
+impl WorkerName {
+    pub fn of_this_host() -> Result<Self, InvalidText> {
+        rustix::system::uname().nodename().to_string_lossy().parse()
     }
 }
 
@@ -256,5 +273,35 @@ impl FromStr for AttemptId {
             Some(Self { batch: batch.parse().ok()?, run, number: number.parse().ok()? })
         };
         parse().ok_or_else(|| InvalidText::new("attempt id", text, "<batch>-<run>-<number>"))
+    }
+}
+
+impl Text for AttemptId {
+    fn write_text(&self, out: &mut Vec<u8>) {
+        out.extend(self.to_string().bytes());
+    }
+
+    fn from_text(text: &str) -> Result<Self, impl fmt::Display> {
+        text.parse()
+    }
+}
+
+impl wire::Value for RunIndex {
+    const KIND: wire::WireType = wire::WireType::Varint;
+
+    fn describe(schema: &mut wire::Schema) -> &'static str {
+        u32::describe(schema)
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        self.0.write(out);
+    }
+
+    fn read(input: &mut &[u8]) -> wire::Read<Self> {
+        u32::read(input).map(Self)
+    }
+
+    fn absent() -> wire::Read<Self> {
+        Ok(Self(0))
     }
 }

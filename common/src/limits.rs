@@ -23,3 +23,5 @@ pub const LOG_HEAD_BYTES: u64 = 8 * MIB;
 /// What it keeps of the end of each phase once the head is full.
 pub const LOG_TAIL_BYTES: usize = MIB as usize;
 pub const CHUNK_BYTES: usize = 64 * 1024;
+/// By default, a worker takes no work with less room than this on its disk.
+pub const MIN_FREE_MIB: u64 = 512;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use thunderjar_proto::Wire;
 
 use crate::{
     ids::BlobId,
@@ -11,10 +12,10 @@ use crate::{
     plan::Asset,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Wire)]
 #[serde(rename_all = "camelCase")]
 #[schemars(inline)]
-pub enum Kind {
+pub enum MeasurementKind {
     Command,
     FileCreated,
     FileExists,
@@ -25,7 +26,7 @@ pub enum Kind {
     Check,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Wire)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
 pub enum Expect {
@@ -33,10 +34,10 @@ pub enum Expect {
     Present,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Wire)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(inline)]
-pub enum Scope {
+pub enum GrepScope {
     Worktree,
     ChangedFiles,
     #[default]
@@ -44,7 +45,7 @@ pub enum Scope {
 }
 
 /// How a test runner tells which tests passed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Wire)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
 pub enum ReportKind {
@@ -54,13 +55,13 @@ pub enum ReportKind {
 }
 
 /// One thing that a run must get right. Each key names the types that take it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Wire)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(rename = "Measurement")]
 pub struct Definition {
     /// What to check. `check` is a hidden script, such as a task folder's check.sh.
     #[serde(rename = "type")]
-    pub kind: Kind,
+    pub kind: MeasurementKind,
     /// `command`: what `sh -c` runs in the worktree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
@@ -85,7 +86,7 @@ pub struct Definition {
     pub expect: Option<Expect>,
     /// `grep`: which lines to search. Default: `added-lines`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub scope: Option<Scope>,
+    pub scope: Option<GrepScope>,
     /// `correctness-test`: the hidden test file, in your checkout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template_path: Option<RepoPath>,
@@ -123,10 +124,10 @@ impl Definition {
             .template_path
             .as_ref()
             .filter(|&path| Some(path) != self.template_destination().as_ref());
-        template.or(self.path.as_ref().filter(|_| self.kind == Kind::Check))
+        template.or(self.path.as_ref().filter(|_| self.kind == MeasurementKind::Check))
     }
 
-    pub fn bare(kind: Kind) -> Self {
+    pub fn bare(kind: MeasurementKind) -> Self {
         Self {
             kind,
             run: None,
@@ -147,21 +148,21 @@ impl Definition {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 pub struct Measurement {
     pub definition: Definition,
     pub check: Check,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Check {
     Command {
         run: String,
         exit_code: u8,
     },
-    FileCreated(Target),
-    FileExists(Target),
+    FileCreated(FileTarget),
+    FileExists(FileTarget),
     Grep(Grep),
     /// `runner` is the config's `testRunner`, with its placeholders still in it.
     CorrectnessTest {
@@ -178,7 +179,7 @@ pub enum Check {
 }
 
 /// What a test runner's report must show.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct Suite {
     pub report: ReportKind,
@@ -206,18 +207,18 @@ impl Check {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
-pub enum Target {
+pub enum FileTarget {
     Path(RepoPath),
     Glob(PathGlob),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 pub struct Grep {
     pub glob: PathGlob,
     /// In the syntax of the `regex` crate, matched against one line at a time.
     pub regex: String,
     pub expect: Expect,
-    pub scope: Scope,
+    pub scope: GrepScope,
 }

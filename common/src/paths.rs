@@ -5,6 +5,7 @@ use std::{fmt, path::Path};
 use globset::{Glob, GlobBuilder, GlobSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use thunderjar_proto::wire::Text;
 
 use crate::ids::InvalidText;
 
@@ -91,6 +92,10 @@ impl From<PathGlob> for String {
 }
 
 impl PathGlob {
+    pub fn as_str(&self) -> &str {
+        self.0.glob()
+    }
+
     pub fn set<'a>(globs: impl IntoIterator<Item = &'a Self>) -> Result<GlobSet, globset::Error> {
         GlobSet::new(globs.into_iter().map(|glob| &glob.0))
     }
@@ -99,6 +104,26 @@ impl PathGlob {
 impl fmt::Display for PathGlob {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.0.glob())
+    }
+}
+
+impl Text for RepoPath {
+    fn write_text(&self, out: &mut Vec<u8>) {
+        out.extend(self.0.as_bytes());
+    }
+
+    fn from_text(text: &str) -> Result<Self, impl fmt::Display> {
+        text.parse()
+    }
+}
+
+impl Text for PathGlob {
+    fn write_text(&self, out: &mut Vec<u8>) {
+        out.extend(self.as_str().as_bytes());
+    }
+
+    fn from_text(text: &str) -> Result<Self, impl fmt::Display> {
+        Self::try_from(text.to_owned())
     }
 }
 

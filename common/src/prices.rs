@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use thunderjar_proto::Wire;
 
 /// In dollars for a million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Wire)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Price {
     /// For input that is not cached.

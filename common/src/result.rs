@@ -3,6 +3,7 @@
 use std::{fmt, time::SystemTime};
 
 use serde::{Deserialize, Serialize};
+use thunderjar_proto::Wire;
 
 use crate::{
     fingerprint::Fingerprint,
@@ -13,7 +14,7 @@ use crate::{
     measurement::Definition,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Outcome {
     Pass,
@@ -36,7 +37,7 @@ impl fmt::Display for Outcome {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Mark {
     Pass,
@@ -44,7 +45,7 @@ pub enum Mark {
     Skipped,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 pub struct Measured {
     pub measurement: Definition,
     pub result: Mark,
@@ -61,7 +62,7 @@ impl Measured {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct TestReport {
     pub passed: usize,
@@ -73,7 +74,7 @@ pub struct TestReport {
     pub passed_names: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "kebab-case")]
 pub enum ErrorKind {
     /// The worker could not get the commit.
@@ -118,7 +119,7 @@ impl fmt::Display for ErrorKind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error, Wire)]
 #[error("{message}")]
 pub struct RunError {
     pub kind: ErrorKind,
@@ -131,7 +132,7 @@ impl RunError {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "kebab-case")]
 pub enum FlagKind {
     ProtectedFileEdited,
@@ -151,13 +152,13 @@ impl fmt::Display for FlagKind {
 }
 
 /// Something that a reader should know before trusting a result.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Wire)]
 pub struct Flag {
     pub kind: FlagKind,
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "lowercase")]
 pub enum SandboxKind {
     Bubblewrap,
@@ -171,7 +172,7 @@ impl fmt::Display for SandboxKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct Timings {
     pub queue_seconds: Option<f64>,
@@ -180,7 +181,7 @@ pub struct Timings {
     pub measure_seconds: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct DiffSize {
     pub files_changed: u64,
@@ -189,7 +190,7 @@ pub struct DiffSize {
 }
 
 /// Unknown is `None`, never 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Usage {
     /// Without cached tokens.
@@ -205,7 +206,7 @@ pub struct Usage {
 }
 
 /// An empty artifact is not stored.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Wire)]
 pub struct Artifacts {
     pub patch: Option<BlobId>,
     pub log: Option<BlobId>,
@@ -219,7 +220,7 @@ impl Artifacts {
 }
 
 /// What a worker saw of one attempt.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct Execution {
     #[serde(with = "crate::timestamp")]
@@ -274,7 +275,7 @@ impl Execution {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct RunVariables {
     pub commit_hash: CommitId,
@@ -284,7 +285,7 @@ pub struct RunVariables {
 }
 
 /// Where a run stood in its batch.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct Position {
     /// The place of its task and trial in the order of dealing, from 0.
@@ -296,7 +297,7 @@ pub struct Position {
 }
 
 /// A run's result, as it is stored, listed, exported and imported.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct RunResult {
     pub experiment_id: ExperimentId,
@@ -340,7 +341,7 @@ pub struct RunResult {
     pub earlier_grades: Vec<EarlierGrade>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct EarlierGrade {
     pub outcome: Outcome,
@@ -386,11 +387,9 @@ impl RunResult {
 }
 
 /// What a table of many results shows of one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Wire)]
 pub struct BriefResult {
     pub id: ResultId,
-    #[serde(with = "crate::timestamp")]
     pub run_at: SystemTime,
     pub experiment: ExperimentId,
     pub task: TaskId,

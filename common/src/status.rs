@@ -3,6 +3,7 @@
 use std::{fmt, time::SystemTime};
 
 use serde::{Deserialize, Serialize};
+use thunderjar_proto::Wire;
 
 use crate::{
     comparison::ArmName,
@@ -12,7 +13,7 @@ use crate::{
     result::Outcome,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "kebab-case")]
 pub enum BatchState {
     Open,
@@ -30,7 +31,7 @@ impl fmt::Display for BatchState {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, Wire)]
 pub struct Counts {
     pub passed: u32,
     pub failed: u32,
@@ -60,7 +61,7 @@ impl Counts {
 }
 
 /// The durable part of a batch's status.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct BatchSummary {
     pub id: BatchId,
@@ -79,7 +80,7 @@ pub struct BatchSummary {
     pub awaits: Option<BatchId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct BatchStatus {
     #[serde(flatten)]
@@ -92,10 +93,6 @@ pub struct BatchStatus {
 }
 
 impl BatchStatus {
-    pub fn at_rest(summary: BatchSummary) -> Self {
-        Self { summary, running: Vec::new(), waiting: Vec::new(), stuck: false }
-    }
-
     /// The runs that have yet to start.
     pub fn queued(&self) -> u32 {
         self.summary.runs.saturating_sub(self.summary.counts.finished() + self.running.len() as u32)
@@ -106,12 +103,13 @@ impl BatchStatus {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
     Setup,
     Agent,
     Measure,
+    /// The execution is in the outbox, and its slot is free.
     Deliver,
 }
 
@@ -121,7 +119,7 @@ impl fmt::Display for Phase {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct RunningRun {
     /// The id that its result will have.
@@ -135,7 +133,7 @@ pub struct RunningRun {
     pub started_at: SystemTime,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkerStatus {
     pub id: WorkerId,

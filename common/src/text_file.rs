@@ -22,5 +22,10 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     let text = String::from_utf8(read_bytes(path, limit)?).ok().filter(|text| !text.contains('\0'));
     let text =
         text.with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(as_read(&text))
+}
+
+/// What [`read_text`] gives for a file that holds `text`.
+pub fn as_read(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }

@@ -13,9 +13,9 @@ mod simulation {
 
 use std::process::ExitCode;
 
-use simulation::{fixed_plans, pooled, report::Report, until_settled};
+use simulation::{fixed_plans, pooled, report::Scorecard, until_settled};
 
-type Section = (&'static str, fn(&mut Report));
+type Section = (&'static str, fn(&mut Scorecard));
 
 const SECTIONS: [Section; 3] = [
     ("until-settled", until_settled::measure),
@@ -30,7 +30,7 @@ fn main() -> ExitCode {
         eprintln!("usage: simulate [{}]", SECTIONS.map(|(name, _)| name).join(" | "));
         return ExitCode::from(2);
     }
-    let mut report = Report::default();
+    let mut report = Scorecard::default();
     SECTIONS.into_iter().filter(chosen).for_each(|(_, measure)| measure(&mut report));
     report.finish()
 }

@@ -11,13 +11,12 @@ use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 use thunderjar_common::{
-    connect::{Access, CLIENT_ACCESS_FILE, WORKER_ACCESS_FILE},
+    connect::{Access, CLIENT_ACCESS_FILE, TOKENS_FILE, WORKER_ACCESS_FILE},
     durable,
     ids::random_text,
 };
 use tonic::transport::Identity;
 
-const TOKENS_FILE: &str = "tokens.json";
 const AUTHORITY_FILE: &str = "authority.json";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,15 +9,15 @@ use std::{
 
 use anyhow::Result;
 use thunderjar_common::{
-    ids::{BatchId, BlobId},
-    status::{BatchState, BatchStatus},
+    ids::{BatchId, BlobId, UserName},
+    status::{BatchState, BatchStatus, BatchSummary},
 };
 use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
 use tonic::Status;
 
 use crate::{
     metrics::Metrics,
-    schedule::{LinkId, Now, Order, Scheduler},
+    schedule::{BatchRecord, LinkId, Now, Order, Refusal, Scheduler, Write},
     store::Store,
 };
 
@@ -25,7 +25,7 @@ const TICK: Duration = Duration::from_millis(200);
 const LARGEST_GROUP: usize = 512;
 
 type Reply = Box<dyn FnOnce() + Send>;
-type Job = Box<dyn FnOnce(&mut Core) -> Result<Reply> + Send>;
+type Job = Box<dyn FnOnce(&mut Core) -> Reply + Send>;
 
 /// What a request may touch while it has its turn.
 pub struct Core {
@@ -36,6 +36,10 @@ pub struct Core {
     pub links: HashMap<LinkId, UnboundedSender<Order>>,
     /// To be stored with the next commit.
     pub small_artifacts: HashMap<BlobId, Vec<u8>>,
+    /// The batches that could not be loaded, and why.
+    unreadable: HashMap<BatchId, String>,
+    /// Of those, the ones to store as cancelled with the next commit.
+    abandoned: Vec<BatchRecord>,
 }
 
 fn now() -> Now {
@@ -51,42 +55,90 @@ impl Core {
             now,
             links: HashMap::new(),
             small_artifacts: HashMap::new(),
+            unreadable: HashMap::new(),
+            abandoned: Vec::new(),
         };
         for record in core.store.batches()? {
             if record.summary.state == BatchState::Open {
-                core.load(&record.summary.id)?;
+                core.load(&record.summary.id).ok();
             }
         }
         for lease in core.store.leases()? {
-            core.load(&lease.attempt.batch)?;
-            core.scheduler.load_lease(lease, now);
+            if core.load(&lease.attempt.batch).is_ok() {
+                core.scheduler.load_lease(lease, now);
+            }
         }
         Ok(core)
     }
 
     /// Makes sure that the scheduler knows the batch, if it is stored.
-    pub fn load(&mut self, id: &BatchId) -> Result<()> {
-        if !self.scheduler.knows(id)
-            && let Some(record) = self.store.batch(id)?
-        {
+    pub fn load(&mut self, id: &BatchId) -> Result<(), Refusal> {
+        if self.scheduler.knows(id) {
+            return Ok(());
+        }
+        let Err(error) = self.read(id) else {
+            self.unreadable.remove(id);
+            return Ok(());
+        };
+        let why = format!("{error:#}");
+        if self.unreadable.insert(id.clone(), why.clone()).is_none() {
+            tracing::error!(batch = %id, "cannot read the batch, and going on without it: {why}");
+        }
+        Err(Refusal::UnreadableBatch(id.clone(), why))
+    }
+
+    fn read(&mut self, id: &BatchId) -> Result<()> {
+        if let Some(record) = self.store.batch(id)? {
             self.scheduler.load(Arc::new(self.store.plan(id)?), record, &self.store.journal(id)?);
         }
         Ok(())
     }
 
-    /// The batch's status, and the length of its journal.
-    pub fn status(&mut self, id: &BatchId) -> Result<Option<(BatchStatus, u64)>> {
-        if let Some(live) = self.scheduler.batch_status(id, self.now) {
-            return Ok(Some(live));
-        }
-        Ok(self
+    fn record(&self, id: &BatchId) -> Result<BatchRecord, Refusal> {
+        let record = self
             .store
-            .batch(id)?
-            .map(|record| (BatchStatus::at_rest(record.summary), record.journal_length)))
+            .batch(id)
+            .map_err(|error| Refusal::UnreadableBatch(id.clone(), format!("{error:#}")))?;
+        record.ok_or_else(|| Refusal::UnknownBatch(id.clone()))
+    }
+
+    /// `user` is `None` where the cancel is forced, which also closes a batch that cannot be loaded.
+    pub fn cancel(&mut self, id: &BatchId, user: Option<&UserName>) -> Result<(), Refusal> {
+        match (self.load(id), user) {
+            (Ok(()), _) => self.scheduler.cancel(id, user),
+            (refused, Some(_)) => refused,
+            (Err(_), None) => {
+                let mut record = self.record(id)?;
+                if record.summary.state == BatchState::Open {
+                    record.summary.state = BatchState::Cancelled;
+                    self.abandoned.push(record);
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// The batch's status, and the length of its journal.
+    pub fn status(&mut self, id: &BatchId) -> Result<(BatchStatus, u64), Refusal> {
+        match self.scheduler.batch_status(id, self.now) {
+            Some(live) => Ok(live),
+            None => {
+                self.record(id).map(|record| (self.at_rest(record.summary), record.journal_length))
+            }
+        }
+    }
+
+    /// The status of a batch that the scheduler does not hold.
+    pub fn at_rest(&self, summary: BatchSummary) -> BatchStatus {
+        let why = self.unreadable.get(&summary.id).filter(|_| summary.state == BatchState::Open);
+        let refusal = why.map(|why| Refusal::UnreadableBatch(summary.id.clone(), why.clone()));
+        let waiting = refusal.iter().map(ToString::to_string).collect();
+        BatchStatus { summary, running: Vec::new(), waiting, stuck: refusal.is_some() }
     }
 
     fn commit(&mut self, metrics: &Metrics) -> Result<()> {
-        let effects = self.scheduler.take_effects(self.now);
+        let mut effects = self.scheduler.take_effects(self.now);
+        effects.writes.extend(self.abandoned.drain(..).map(Write::Batch));
         self.store.write(&effects.writes, std::mem::take(&mut self.small_artifacts))?;
         metrics.observe(&effects.writes);
         for (link, order) in effects.orders {
@@ -120,7 +172,7 @@ impl Core {
                 metrics.sample(&self.scheduler);
             }
             let group = first.into_iter().chain(jobs.try_iter()).take(LARGEST_GROUP);
-            let replies = group.map(|job| job(&mut self)).collect::<Result<Vec<_>>>()?;
+            let replies: Vec<_> = group.map(|job| job(&mut self)).collect();
             self.commit(metrics)?;
             replies.into_iter().for_each(|reply| reply());
             changes.send_replace(());
@@ -146,16 +198,16 @@ impl Driver {
         (Self { jobs, changes }, on_end)
     }
 
-    /// Runs `job` in its turn, and returns its answer once its writes are on disk. An error from
-    /// `job` is a failure of the store and ends the driver; a refusal belongs inside `T`.
+    /// Runs `job` in its turn, and returns its answer once its writes are on disk. Every worker waits
+    /// meanwhile, so a job does nothing but schedule.
     pub async fn call<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&mut Core) -> Result<T> + Send + 'static,
+        job: impl FnOnce(&mut Core) -> T + Send + 'static,
     ) -> Result<T, Status> {
         let (reply, answer) = oneshot::channel();
         let job: Job = Box::new(move |core| {
-            let value = job(core)?;
-            Ok(Box::new(move || drop(reply.send(value))))
+            let value = job(core);
+            Box::new(move || drop(reply.send(value)))
         });
         self.jobs.send(job).ok();
         answer.await.map_err(|_| {

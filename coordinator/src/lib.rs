@@ -1,4 +1,4 @@
-//! The coordinator: it deals runs to workers, keeps their results and answers queries.
+//! The coordinator: it dispatches runs to workers, keeps their results and answers queries.
 
 mod credentials;
 mod driver;

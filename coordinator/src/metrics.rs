@@ -74,7 +74,7 @@ pub async fn serve(
     driver: Driver,
 ) -> std::io::Result<()> {
     let probe = get(move || async move {
-        let answered = driver.call(|_| Ok("ok\n")).await;
+        let answered = driver.call(|_| "ok\n").await;
         answered.map_err(|_| axum::http::StatusCode::SERVICE_UNAVAILABLE)
     });
     let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";

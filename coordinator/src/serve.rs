@@ -24,7 +24,7 @@ use crate::{
     metrics::{
         Metrics, {self},
     },
-    service::{Attendance, Authenticate, Services},
+    service::{Authenticate, ClientCount, Services},
     store::Store,
 };
 
@@ -32,7 +32,7 @@ pub enum Listen {
     /// With TLS. `names` go in the certificate, and the first one in the access files; it may
     /// carry a port, if that differs from the one that is bound.
     Tcp { address: SocketAddr, names: Vec<String> },
-    /// For one machine. The coordinator exits when no client has attended for `linger`.
+    /// For one machine. The coordinator exits when it has had no client for `linger`.
     Socket { path: PathBuf, linger: Duration },
 }
 
@@ -55,13 +55,13 @@ pub async fn serve(options: Options, stop: impl Future<Output = ()>) -> Result<(
         tracing::info!(address = %listener.local_addr()?, "serving metrics");
         tokio::spawn(metrics::serve(listener, metrics, driver.clone()));
     }
-    let attendance = Attendance::default();
+    let client_count = ClientCount::default();
     let live_logs = LiveLogs::open(options.data.join("live"))?;
     let routes = routes(Services {
         driver,
         store,
         live_logs,
-        attendance: attendance.clone(),
+        client_count: client_count.clone(),
         tokens: tokens.clone(),
     })?;
     let server = Server::builder().layer(InterceptorLayer::new(Authenticate(tokens.clone())));
@@ -93,7 +93,7 @@ pub async fn serve(options: Options, stop: impl Future<Output = ()>) -> Result<(
                 let mut server = server;
                 tokio::select! {
                     ended = server.add_routes(routes).serve_with_incoming(incoming) => ended?,
-                    () = attendance.deserted_for(linger) => {
+                    () = client_count.idle_for(linger) => {
                         // A new repository in the same place has a new coordinator at this path.
                         if inode() == ours {
                             fs::remove_file(&path).ok();

@@ -215,7 +215,7 @@ def check_grpc(access_file):
     call = ["grpcurl", "-cacert", "ca.pem", "-H", f"authorization: Bearer {access['token']}",
             access["address"].removeprefix("https://")]
     expect("health", json.loads(run(*call, "grpc.health.v1.Health/Check")), {"status": "SERVING"})
-    expect("reflection", "thunderjar.v1.ClientService" in run(*call, "list").split(), True)
+    expect("reflection", "thunderjar.v2.ClientService" in run(*call, "list").split(), True)
 
 
 def install(programs):

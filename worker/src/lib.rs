@@ -11,8 +11,7 @@ mod steps;
 mod version;
 mod workspace;
 
-pub use files::remove_path;
 pub use fleet::{Options, Role, Worker};
 pub use sandbox::{Allowance, Policy, Sandbox, SandboxChoice, supervise_if_asked};
 pub use version::installed_version;
-pub use workspace::DataDir;
+pub use workspace::clean;

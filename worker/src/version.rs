@@ -51,20 +51,15 @@ pub fn installed_version(program: &Path, sandbox: &Sandbox, extra: &ExtraPaths) 
     let scratch = tempfile::tempdir()?;
     let [home, temp] = ["home", "tmp"].map(|name| scratch.path().join(name));
     [&home, &temp].into_iter().try_for_each(fs::create_dir)?;
-    let mut environment = sandbox.environment().clone();
+    let mut variables = sandbox.variables().clone();
     for (name, folder) in [("HOME", &home), ("TMPDIR", &temp)] {
-        environment.insert(name.into(), folder.to_string_lossy().into_owned());
+        variables.insert(name.into(), folder.to_string_lossy().into_owned());
     }
     let writable = vec![home.clone(), temp.clone()];
     let programs = vec![program.to_owned()];
     let mut session = sandbox.session(&Needs { writable, temp, extra, programs, origin: None })?;
     let mut output = Vec::new();
-    let job = Job {
-        command: version_command(program),
-        folder: home,
-        variables: environment,
-        ..Job::default()
-    };
+    let job = Job { command: version_command(program), folder: home, variables, ..Job::default() };
     let ending = session.start(job)?.wait(VERSION_TIMEOUT, &StopFlag::default(), &mut output)?;
     let output = String::from_utf8_lossy(&output);
     ensure!(ending == Ending::Exited(0), "--version failed: {}", clip(output.trim(), 300));

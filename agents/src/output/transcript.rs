@@ -4,7 +4,7 @@ use std::{collections::VecDeque, time::SystemTime};
 
 use serde_json::{Map, Value};
 use thunderjar_common::{
-    atif::{Observation, Source, Step, ToolCall, ToolResult},
+    atif::{Observation, Speaker, Step, ToolCall, ToolResult},
     words::{clip, count},
 };
 
@@ -31,7 +31,7 @@ pub struct Transcript {
     is_answering: bool,
 }
 
-fn step(source: Source, message: String) -> Step {
+fn step(source: Speaker, message: String) -> Step {
     Step {
         step_id: 0,
         timestamp: Some(humantime::format_rfc3339_millis(SystemTime::now()).to_string()),
@@ -71,12 +71,12 @@ fn bounded(arguments: &Value) -> Map<String, Value> {
 impl Transcript {
     pub fn of_task(text: &str) -> Self {
         let mut transcript = Self::default();
-        transcript.push(step(Source::User, text.to_owned()));
+        transcript.push(step(Speaker::User, text.to_owned()));
         transcript
     }
 
     fn push(&mut self, step: Step) {
-        self.is_answering = step.source == Source::Agent;
+        self.is_answering = step.source == Speaker::Agent;
         self.open.push_back(step);
         if self.open.len() > OPEN_STEPS
             && let Some(oldest) = self.open.pop_front()
@@ -109,7 +109,7 @@ impl Transcript {
     fn answer(&mut self) -> &mut Step {
         let is_full = self.open.back().is_some_and(|last| last.tool_calls.len() >= CALLS_PER_STEP);
         if !self.is_answering || is_full {
-            self.push(step(Source::Agent, String::new()));
+            self.push(step(Speaker::Agent, String::new()));
         }
         self.open.back_mut().expect("an answer is open")
     }
@@ -144,13 +144,13 @@ impl Transcript {
 
     /// Something that the CLI says, not the model.
     pub fn note(&mut self, text: &str) {
-        self.push(step(Source::System, clip(text, TEXT_BYTES)));
+        self.push(step(Speaker::System, clip(text, TEXT_BYTES)));
     }
 
     pub fn into_steps(self) -> Vec<Step> {
         let cut = (self.left_out > 0).then(|| Step {
             timestamp: None,
-            ..step(Source::System, format!("{} left out", count(self.left_out, "step")))
+            ..step(Speaker::System, format!("{} left out", count(self.left_out, "step")))
         });
         let tail = self.tail.into_iter().map(|(step, _)| step);
         let steps = self.head.into_iter().chain(cut).chain(tail).chain(self.open);

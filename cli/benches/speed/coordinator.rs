@@ -6,11 +6,13 @@ use std::time::{Duration, Instant, SystemTime};
 use serde_json::json;
 use thunderjar_common::{
     connect::{Access, Connection},
+    fleet::{Capabilities, WorkerReport},
     ids::BlobId,
     result::{Artifacts, Execution, Outcome},
+    status::Phase,
 };
 use thunderjar_proto::{
-    DeliverRequest, Held, LinkRequest, Phase, Report, link_request::Message, link_response::Order,
+    DeliverRequest, LinkRequest, Wire, link_request::Message, link_response::Order,
 };
 use tokio::{sync::mpsc, task::JoinSet};
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -38,7 +40,7 @@ async fn deliver(connection: &Connection, attempt_id: String) {
         .worker()
         .deliver(DeliverRequest {
             attempt_id,
-            execution_json: serde_json::to_vec(&execution).unwrap().into(),
+            execution: execution.to_wire(),
             small_artifacts: vec![patch.into(), log.into()],
         })
         .await
@@ -57,28 +59,15 @@ async fn simulate(
     let (sender, reports) = mpsc::unbounded_channel();
     let mut orders =
         connection.worker().link(UnboundedReceiverStream::new(reports)).await.unwrap().into_inner();
-    let report = |orders_seen, held: Vec<Held>| {
-        let name = format!("w{number}");
-        let report = Report {
-            worker_id: name.clone(),
-            name,
-            slots: 1,
-            orders_seen,
-            held,
-            ..Report::default()
-        };
-        sender.send(LinkRequest { message: Some(Message::Report(report)) }).unwrap();
-    };
+    let send = |message| sender.send(LinkRequest { message: Some(message) }).unwrap();
+    send(Message::Capabilities(Capabilities::with([]).to_wire()));
+    let name = format!("w{number}");
+    let idle = WorkerReport::idle(name.parse().unwrap(), name.parse().unwrap(), 1);
     let mut waits = Vec::new();
     let mut finished: Option<String> = None;
     for seen in 0.. {
-        report(
-            seen,
-            finished
-                .iter()
-                .map(|id| Held { attempt_id: id.clone(), phase: Phase::Deliver.into() })
-                .collect(),
-        );
+        let held = finished.iter().map(|id| (id.parse().unwrap(), Phase::Deliver)).collect();
+        send(Message::Report(WorkerReport { orders_seen: seen, held, ..idle.clone() }.to_wire()));
         let freed = Instant::now();
         let delivery = async {
             if let Some(attempt) = finished.take() {
@@ -111,8 +100,8 @@ pub fn measure() {
         ("runs of 0.45 s", Duration::from_millis(450)),
         ("runs of 1 s", Duration::from_secs(1)),
     ] {
-        let project = Project::new(&[]);
-        project.configure("true", [command("true")], json!({}));
+        let project = Project::new(&[]).without_base_check();
+        project.configure("true", [command("true")], json!({ "sandbox": null }));
         let fleet = Fleet::start(&project, "");
         fleet.submit("--trials 100000");
         let access = Access::read(&fleet.data.join("worker.access")).unwrap();

@@ -2,15 +2,14 @@
 
 use anyhow::Result;
 use clap::Args;
-use thunderjar_common::{
-    comparison::{ArmSummary, Comparison, Verdict},
-    ids::ExperimentId,
-    words::count,
+use thunderjar_common::{comparison::Comparison, ids::ExperimentId, words::count};
+use thunderjar_experiment::{
+    client::{Client, CompareOptions},
+    gates::{GateFailure, GateOptions, GateReport},
 };
 
-use super::options::{Filter, Format, parse_margin, parse_rate, stored_experiment};
+use super::options::{Filter, Format, parse_margin, parse_rate};
 use crate::{
-    client::{Client, Selection},
     exit::Exit,
     view::{
         comparison::write_comparison,
@@ -21,76 +20,50 @@ use crate::{
     web::Scope,
 };
 
-/// How to judge a comparison.
+/// How to verdicts a comparison.
 #[derive(Clone, Args)]
 #[command(next_help_heading = "Verdicts and gates")]
-pub struct Judge {
+pub struct VerdictArgs {
     /// The arm to set the others against, by its label or a part of it [default: the first]
     #[arg(long, value_name = "ARM")]
-    pub baseline: Option<String>,
+    baseline: Option<String>,
     /// The difference in pass rate, in points, within which arms are equivalent
     #[arg(long, value_name = "POINTS", default_value = "10", value_parser = parse_margin)]
-    pub margin: f64,
+    margin: f64,
     /// Exit with 1 if any arm's pass rate is below this, such as 0.8 or 80%
     #[arg(long, value_name = "RATE", value_parser = parse_rate)]
     fail_under: Option<f64>,
     /// Exit with 1 if any arm is worse than the baseline
     #[arg(long)]
-    pub fail_on_regression: bool,
+    fail_on_regression: bool,
 }
 
-impl Judge {
-    pub async fn compare(&self, client: &Client, selection: &Selection) -> Result<Comparison> {
-        client.compare(selection, self.baseline.clone(), self.margin).await
+impl VerdictArgs {
+    pub fn compare_options(&self) -> CompareOptions {
+        CompareOptions { baseline: self.baseline.clone(), margin: self.margin }
     }
 
-    fn hinges_on_errors(&self, arm: &ArmSummary) -> bool {
-        let graded_share = f64::from(arm.graded) / f64::from(arm.graded + arm.errors);
-        let bounds = self.fail_under.map(|least| least - 1e-9).zip(arm.pass_rate);
-        bounds.is_some_and(|(least, rate)| rate >= least && rate * graded_share < least)
+    pub fn gate_options(&self) -> GateOptions {
+        GateOptions { fail_under: self.fail_under, fail_on_regression: self.fail_on_regression }
     }
 
-    /// A gate with nothing to judge fails: passing it would hide that.
-    pub fn gates(&self, comparison: &Comparison) -> Exit {
-        let mut failures = Vec::new();
-        for arm in comparison.arms.iter() {
-            match (self.fail_under, arm.pass_rate) {
-                (Some(least), Some(rate)) if rate < least - 1e-9 => failures.push(format!(
-                    "{} passes {:.1}%, under {}",
-                    arm.label,
-                    rate * 100.0,
-                    percent(least)
-                )),
-                (Some(_), None) => failures.push(format!("{} has no graded run", arm.label)),
-                _ => {}
-            }
-        }
-        if self.fail_on_regression && comparison.comparisons.is_empty() {
-            failures.push("there is only one arm, so nothing to regress from".to_owned());
-        }
+    pub fn apply_gates(&self, comparison: &Comparison) -> Exit {
         for contrast in comparison.comparisons.iter().filter(|_| self.fail_on_regression) {
-            let (candidate, baseline) = (
-                &comparison.arms[contrast.candidate].label,
-                &comparison.arms[contrast.baseline].label,
-            );
             let reach = contrast
                 .detectable_difference
                 .map_or("no drop reliably; add trials".to_owned(), |gap| {
                     format!("a drop of {} or more", points(gap))
                 });
+            let candidate = &comparison.arms[contrast.candidate].label;
             say(safe(&format!(
                 "Regression gate for {candidate}: this many runs could have shown {reach}."
             )));
-            match contrast.verdict {
-                Verdict::Worse => failures.push(format!("{candidate} is worse than {baseline}")),
-                _ if contrast.difference.is_none() => {
-                    failures.push(format!("{candidate} and {baseline} share no graded task"))
-                }
-                _ => {}
-            }
         }
-        failures.iter().for_each(|failure| say(safe(&format!("Gate failed: {failure}."))));
-        if let Some(arm) = comparison.arms.iter().find(|arm| self.hinges_on_errors(arm)) {
+        let GateReport { failures, undecided } = self.gate_options().check(comparison);
+        failures
+            .iter()
+            .for_each(|failure| say(safe(&format!("Gate failed: {}.", describe(failure)))));
+        if let Some(arm) = undecided {
             say(safe(&format!(
                 "Gate undecided: {} of {} could put it under the rate; `resume` runs them again.",
                 count(arm.errors, "error"),
@@ -99,6 +72,22 @@ impl Judge {
             return Exit::StoppedShort;
         }
         if failures.is_empty() { Exit::Done } else { Exit::GateFailed }
+    }
+}
+
+fn describe(failure: &GateFailure) -> String {
+    match failure {
+        GateFailure::UnderRate { arm, rate, least } => {
+            format!("{} passes {:.1}%, under {}", arm.label, rate * 100.0, percent(*least))
+        }
+        GateFailure::NoGradedRun(arm) => format!("{} has no graded run", arm.label),
+        GateFailure::OnlyOneArm => "there is only one arm, so nothing to regress from".to_owned(),
+        GateFailure::Worse { candidate, baseline } => {
+            format!("{} is worse than {}", candidate.label, baseline.label)
+        }
+        GateFailure::NoSharedTask { candidate, baseline } => {
+            format!("{} and {} share no graded task", candidate.label, baseline.label)
+        }
     }
 }
 
@@ -112,7 +101,7 @@ pub struct Compare {
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
-    judge: Judge,
+    verdicts: VerdictArgs,
 }
 
 impl Compare {
@@ -122,12 +111,12 @@ impl Compare {
         selection.experiment = selection.experiment.or(self.named);
         if selection.experiment.is_some() || selection.is_everything() {
             selection.experiment =
-                Some(stored_experiment(client, selection.experiment.as_ref()).await?);
+                Some(client.stored_experiment(selection.experiment.as_ref()).await?);
         }
         let scope = Scope { project: None, selection: selection.clone() };
         scope.refuse_mixed_projects(client, many_projects).await?;
-        let comparison = self.judge.compare(client, &selection).await?;
+        let comparison = client.compare(&selection, &self.verdicts.compare_options()).await?;
         self.format.print(&comparison, |out| write_comparison(out, &comparison))?;
-        Ok(self.judge.gates(&comparison))
+        Ok(self.verdicts.apply_gates(&comparison))
     }
 }

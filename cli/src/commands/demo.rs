@@ -5,9 +5,10 @@ use std::{fs, path::Path};
 use anyhow::Result;
 use clap::{Args, Parser};
 use git2::{IndexAddOption, Repository, Signature};
+use thunderjar_experiment::Checkout;
 
-use super::{Launch, Machine, Place, Venue};
-use crate::{checkout::Checkout, exit::Exit, view::progress::say};
+use super::{Launch, MachineArgs};
+use crate::{exit::Exit, view::progress::say};
 
 macro_rules! sample {
     ($($path:literal),* $(,)?) => { [$(($path, include_str!(concat!("../../demo/", $path)))),*] };
@@ -38,7 +39,7 @@ struct DemoRun {
     #[command(flatten)]
     launch: Launch,
     #[command(flatten)]
-    machine: Machine,
+    machine: MachineArgs,
 }
 
 impl Demo {
@@ -49,10 +50,10 @@ impl Demo {
             DemoRun::parse_from(defaults.into_iter().chain(self.options));
         let folder = tempfile::Builder::new().prefix("thunderjar-demo-").tempdir()?;
         create_sample(folder.path())?;
-        let checkout = Checkout::around(folder.path())?;
+        let session = launch.open(Checkout::around(folder.path())?, machine.target()).await?;
         say("This demo uses scripted agents: no model, key or network. The rest is real.\n");
-        let exit = launch.run(Venue::open(&checkout, Place::Here(machine)).await?, false).await;
-        checkout.clean()?;
+        let exit = launch.run(&session, false).await;
+        session.checkout.data().clean()?;
         let exit = exit?;
         say(format!(
             "\nThe sample repository stays, for you to explore:\n  cd {}\n  thunderjar list results",

@@ -6,16 +6,14 @@ use anyhow::{Context, Result};
 use clap::Subcommand;
 use serde_json::json;
 use thunderjar_common::ids::BatchId;
+use thunderjar_experiment::{BatchEnd, Checkout, client::Client, watch};
 
-use super::{
-    Format, Grading, Launch, Place, Remote, Resume, Signals, Venue,
-    compare::Judge,
-    follow::Follow,
-    watch::{Stake, Watch},
-};
+use super::{Format, Grading, Launch, RemoteArgs, Resume, compare::VerdictArgs};
 use crate::{
-    checkout::Checkout,
-    client::Client,
+    commands::{
+        batch_end::{EndOfBatch, FLEET_PROGRAM},
+        terminal_monitor,
+    },
     exit::Exit,
     view::{
         lists::{batches_table, running_table, workers_table},
@@ -35,10 +33,10 @@ pub enum FleetCommand {
         #[command(flatten)]
         launch: Launch,
         #[command(flatten)]
-        remote: Remote,
+        remote: RemoteArgs,
     },
     #[command(flatten)]
-    Grading(Grading<Remote>),
+    Grading(Grading<RemoteArgs>),
     /// Run a batch's missing, cancelled and errored runs
     #[command(after_help = "Example: thunderjar-ctl resume 7k2m9xq4ab")]
     Resume {
@@ -56,7 +54,7 @@ pub enum FleetCommand {
         #[command(flatten)]
         format: Format,
         #[command(flatten)]
-        judge: Judge,
+        verdicts: VerdictArgs,
     },
     /// Show the open batches, what is running, and why runs are waiting
     #[command(after_help = "Example: thunderjar-ctl status --format json")]
@@ -87,21 +85,20 @@ impl FleetCommand {
     pub async fn run(self, client: &Client) -> Result<Exit> {
         match self {
             Self::Submit { detach, launch, remote } => {
-                let checkout = Checkout::here()?;
-                return launch
-                    .run(
-                        Venue::open(&checkout, Place::Fleet(remote, client.clone())).await?,
-                        detach,
-                    )
-                    .await;
+                let session = launch.open(Checkout::here()?, remote.target(client)).await?;
+                return launch.run(&session, detach).await;
             }
-            Self::Grading(grading) => {
-                return grading.run(|remote| Place::Fleet(remote, client.clone())).await;
-            }
+            Self::Grading(grading) => return grading.run(|remote| remote.target(client)).await,
             Self::Resume { detach, resume } => return resume.on_fleet(client, detach).await,
-            Self::Watch { batch, format, judge } => {
-                let watch = Watch { client, batch, stake: Stake::Onlooker };
-                return Follow::new(watch, format, &judge).run(&mut Signals::listen()?).await;
+            Self::Watch { batch, format, verdicts } => {
+                let (options, monitor) = (verdicts.compare_options(), terminal_monitor(format));
+                let followed = watch(client, &batch, &options, &monitor).await?;
+                // The batch goes on, so there is nothing to say.
+                if let BatchEnd::Interrupted { .. } = followed.end {
+                    return Ok(Exit::Interrupted);
+                }
+                return EndOfBatch { program: FLEET_PROGRAM, format, verdicts: &verdicts }
+                    .report(followed);
             }
             Self::Status(format) => status(client, format).await?,
             Self::Workers(format) => {

@@ -2,9 +2,13 @@
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
+use thunderjar_experiment::{Checkout, Session, Target};
 
-use super::{Place, Venue, mine::Mine, regrade::Regrade, validate::Validate};
-use crate::{checkout::Checkout, exit::Exit};
+use super::{mine::Mine, regrade::Regrade, validate::Validate};
+use crate::{
+    commands::{Format, terminal_monitor},
+    exit::Exit,
+};
 
 #[derive(Subcommand)]
 pub enum Grading<Where: Args> {
@@ -35,13 +39,15 @@ pub enum Grading<Where: Args> {
 }
 
 impl<Where: Args> Grading<Where> {
-    pub async fn run(self, into_place: impl FnOnce(Where) -> Place) -> Result<Exit> {
+    pub async fn run(self, into_target: impl FnOnce(Where) -> Target) -> Result<Exit> {
         let checkout = Checkout::here()?;
-        let open = |place| Venue::open(&checkout, into_place(place));
+        let open = |place| {
+            Session::open(checkout, into_target(place), terminal_monitor(Format::default()))
+        };
         match self {
-            Self::Mine { mine, place } => mine.run(open(place).await?).await,
-            Self::Validate { validate, place } => validate.run(open(place).await?).await,
-            Self::Regrade { regrade, place } => regrade.run(open(place).await?).await,
+            Self::Mine { mine, place } => mine.run(&open(place).await?).await,
+            Self::Validate { validate, place } => validate.run(&open(place).await?).await,
+            Self::Regrade { regrade, place } => regrade.run(&open(place).await?).await,
         }
     }
 }

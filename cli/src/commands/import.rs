@@ -17,17 +17,14 @@ use thunderjar_common::{
     result::{Mark, Measured, Outcome, RunResult},
     words::count,
 };
+use thunderjar_experiment::{
+    Checkout,
+    client::{Client, ImportGroup},
+    config::{KeyPath, LoadedConfig},
+};
 use tokio::sync::mpsc;
-use tonic::codegen::Bytes;
 
 use super::Format;
-use crate::{
-    checkout::Checkout,
-    client::Client,
-    config::{KeyPath, Loaded},
-};
-
-const GROUP_BYTES: usize = 1 << 20;
 
 #[derive(Args)]
 pub struct Import {
@@ -40,13 +37,16 @@ pub struct Import {
 
 impl Import {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let project =
-            client.project.clone().or_else(|| Loaded::project_of(&Checkout::here().ok()?).ok());
+        let project = client
+            .project
+            .clone()
+            .or_else(|| LoadedConfig::project_of(&Checkout::here().ok()?).ok());
         let (sender, mut groups) = mpsc::channel(2);
         let reading = tokio::task::spawn_blocking(move || {
-            let mut reader = Reader { project, sender, group: Vec::new(), bytes: 0, total: 0 };
-            self.files.iter().try_for_each(|path| reader.file(path))?;
-            reader.send().map(|()| reader.total)
+            let mut importer =
+                Importer { project, sender, group: ImportGroup::default(), total: 0 };
+            self.files.iter().try_for_each(|path| importer.file(path))?;
+            importer.send().map(|()| importer.total)
         });
         let mut added = 0;
         while let Some(group) = groups.recv().await {
@@ -68,16 +68,15 @@ impl Import {
     }
 }
 
-struct Reader {
+struct Importer {
     /// For results that name none.
     project: Option<ProjectId>,
-    sender: mpsc::Sender<Vec<Bytes>>,
-    group: Vec<Bytes>,
-    bytes: usize,
+    sender: mpsc::Sender<ImportGroup>,
+    group: ImportGroup,
     total: u64,
 }
 
-impl Reader {
+impl Importer {
     fn file(&mut self, path: &Path) -> Result<()> {
         let cannot_read = || format!("cannot read {}", path.display());
         let mut input =
@@ -91,7 +90,7 @@ impl Reader {
         let mark = if start.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
         let is_array = start[mark..].trim_ascii_start().starts_with(b"[");
         input.consume(mark);
-        let mut records = Records { reader: self, path, number: 0, failure: None };
+        let mut records = Records { importer: self, path, number: 0, failure: None };
         let mut json = serde_json::Deserializer::from_reader(input);
         let parsed = if is_array {
             json.deserialize_seq(&mut records).and_then(|()| json.end())
@@ -105,22 +104,19 @@ impl Reader {
     }
 
     fn add(&mut self, value: Value, at: &KeyPath) -> Result<()> {
-        let json = serde_json::to_vec(&complete(value, self.project.as_ref(), at)?)?;
-        self.bytes += json.len();
-        self.group.push(json.into());
+        self.group.push(&complete(value, self.project.as_ref(), at)?);
         self.total += 1;
-        if self.bytes >= GROUP_BYTES { self.send() } else { Ok(()) }
+        if self.group.is_full() { self.send() } else { Ok(()) }
     }
 
     fn send(&mut self) -> Result<()> {
-        self.bytes = 0;
         Ok(self.sender.blocking_send(std::mem::take(&mut self.group))?)
     }
 }
 
 /// The records of one file, taken one at a time so that a large array needs no more memory.
 struct Records<'a> {
-    reader: &'a mut Reader,
+    importer: &'a mut Importer,
     path: &'a Path,
     number: u64,
     failure: Option<anyhow::Error>,
@@ -130,7 +126,7 @@ impl Records<'_> {
     fn take<E: de::Error>(&mut self, value: Value) -> Result<(), E> {
         self.number += 1;
         self.failure = self
-            .reader
+            .importer
             .add(value, &KeyPath::root(format!("{}, result {}", self.path.display(), self.number)))
             .err();
         if self.failure.is_some() { Err(E::custom("stopped")) } else { Ok(()) }

@@ -7,13 +7,12 @@ use clap::Args;
 use serde_json::{Value, json};
 use thunderjar_agents::Preset;
 use thunderjar_common::toolchains::Recipe;
-
-use crate::{
-    checkout::Checkout,
-    commands::Format,
+use thunderjar_experiment::{
+    Checkout,
     config::{CONFIG_FILES, SCHEMA_FILE, TYPES_FILE, json_schema, typescript_types},
-    exit::Exit,
 };
+
+use crate::{commands::Format, exit::Exit};
 
 #[derive(Args)]
 pub struct Init {

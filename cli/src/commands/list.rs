@@ -5,19 +5,18 @@ use std::io::Write;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use serde::Serialize;
-use thunderjar_common::ids::{ExperimentId, TaskId};
+use thunderjar_common::{
+    ids::{ExperimentId, TaskId},
+    query::Selection,
+};
+use thunderjar_experiment::{Checkout, client::Client, config::LoadedConfig};
 
 use super::options::{Filter, Format, stdout};
-use crate::{
-    checkout::Checkout,
-    client::{Client, Selection},
-    config::Loaded,
-    view::{
-        lists::{add_result, batches_table, results_table},
-        progress::say,
-        table::Table,
-        text::one_line,
-    },
+use crate::view::{
+    lists::{add_result, batches_table, results_table},
+    progress::say,
+    table::Table,
+    text::one_line,
 };
 
 #[derive(Args)]
@@ -47,8 +46,8 @@ enum What {
 impl List {
     pub async fn run(self, connect: impl Future<Output = Result<Client>>) -> Result<()> {
         match self.what {
-            What::Experiments => experiments(&Loaded::from(&Checkout::here()?)?, self.format),
-            What::Tasks => tasks(&Loaded::from(&Checkout::here()?)?, self.format),
+            What::Experiments => experiments(&LoadedConfig::read(&Checkout::here()?)?, self.format),
+            What::Tasks => tasks(&LoadedConfig::read(&Checkout::here()?)?, self.format),
             What::Batches => {
                 let batches = connect.await?.batches().await?;
                 self.format.print(&batches, |out| batches_table(&batches).write(out))
@@ -70,7 +69,7 @@ struct ExperimentLine<'a> {
     runs: u64,
 }
 
-fn experiments(loaded: &Loaded, format: Format) -> Result<()> {
+fn experiments(loaded: &LoadedConfig, format: Format) -> Result<()> {
     let mut lines = Vec::new();
     let mut table =
         Table::with_header(&["EXPERIMENT", "TASKS", "ARMS", "TRIALS", "RUNS", "DESCRIPTION"]);
@@ -101,7 +100,7 @@ struct TaskLine<'a> {
     measurements: usize,
 }
 
-fn tasks(loaded: &Loaded, format: Format) -> Result<()> {
+fn tasks(loaded: &LoadedConfig, format: Format) -> Result<()> {
     let mut lines = Vec::new();
     let mut table = Table::with_header(&["TASK", "COMMIT", "MEASUREMENTS", "DESCRIPTION"]);
     for (id, task) in &loaded.config.tasks {
@@ -129,23 +128,19 @@ fn tasks(loaded: &Loaded, format: Format) -> Result<()> {
 async fn results(client: &Client, selection: &Selection, format: Format) -> Result<()> {
     let mut out = stdout();
     if format.is_json() {
-        let mut before = "[\n";
-        client
-            .results(selection, false, |json| {
-                Ok([std::mem::replace(&mut before, ",\n").as_bytes(), json]
-                    .iter()
-                    .try_for_each(|part| out.write_all(part))?)
-            })
-            .await?;
+        let (mut before, mut results) = ("[\n", client.export(selection).await?);
+        while let Some(json) = results.next().await? {
+            out.write_all(std::mem::replace(&mut before, ",\n").as_bytes())?;
+            out.write_all(&json)?;
+        }
         writeln!(out, "{}", if before == "[\n" { "[]" } else { "\n]" })?;
     } else {
         let (mut table, mut is_empty) = (results_table(), true);
-        client
-            .results(selection, true, |json| {
-                is_empty = false;
-                Ok(serde_json::from_slice(json).map(|result| add_result(&mut table, result))?)
-            })
-            .await?;
+        let add = |result| {
+            is_empty = false;
+            add_result(&mut table, result);
+        };
+        client.brief_results(selection, add).await?;
         table.write(&mut out)?;
         if is_empty {
             say(

@@ -1,14 +1,12 @@
 //! The commands. Those in `query` and `grading` appear in both CLIs.
 
-mod base_check;
+mod batch_end;
 mod clean;
 mod compare;
 mod demo;
 mod doctor;
 mod export;
 mod fleet;
-mod follow;
-mod forecast;
 mod grading;
 mod import;
 mod init;
@@ -18,19 +16,19 @@ mod mine;
 mod options;
 mod query;
 mod regrade;
-mod result_files;
 mod resume;
+mod selection;
+
 mod show;
 mod signals;
+mod target;
+mod terminal;
 mod validate;
-mod venue;
-mod watch;
 
 pub use clean::clean;
 pub use demo::Demo;
 pub use doctor::Doctor;
 pub use fleet::FleetCommand;
-pub use forecast::Forecast;
 pub use grading::Grading;
 pub use init::Init;
 pub use launch::Launch;
@@ -38,4 +36,5 @@ pub use options::{Format, SandboxOption, parse_count};
 pub use query::Query;
 pub use resume::Resume;
 pub use signals::Signals;
-pub use venue::{Machine, Place, Remote, Venue};
+pub use target::{MachineArgs, RemoteArgs};
+pub use terminal::terminal_monitor;

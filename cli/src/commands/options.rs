@@ -1,26 +1,18 @@
 //! Options that several commands take.
 
-use std::{
-    collections::BTreeSet,
-    io::{
-        BufWriter, StdoutLock, Write, {self},
-    },
+use std::io::{
+    BufWriter, StdoutLock, Write, {self},
 };
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 use thunderjar_common::{
     ids::{BatchId, ExperimentId, TaskId},
+    query::Selection,
     result::SandboxKind,
-    words::some_of,
 };
 use thunderjar_worker::SandboxChoice;
-
-use crate::{
-    client::{Client, Selection},
-    config::suggestion,
-};
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum Style {
@@ -80,35 +72,10 @@ pub struct Filter {
 impl Filter {
     pub fn selection(&self) -> Selection {
         Selection {
+            project: None,
             experiment: self.experiment.clone(),
             task: self.task.clone(),
             batches: self.batch.clone(),
-        }
-    }
-}
-
-/// The experiment that is `named`, if it has results, or else the only one that has.
-pub async fn stored_experiment(
-    client: &Client,
-    named: Option<&ExperimentId>,
-) -> Result<ExperimentId> {
-    let stored: BTreeSet<_> =
-        client.experiments().await?.into_iter().map(|stored| stored.id).collect();
-    match (named, stored.first()) {
-        (Some(id), _) if id.is_reserved() || stored.contains(id) => Ok(id.clone()),
-        (_, None) => bail!("no stored result matches; run an experiment first"),
-        (Some(id), _) => bail!(
-            "no stored result matches the experiment {:?}; {}",
-            id.as_str(),
-            suggestion(id.as_str(), &stored)
-        ),
-        (None, Some(only)) => {
-            ensure!(
-                stored.len() == 1,
-                "name an experiment with --experiment: {}",
-                some_of(&stored, 20)
-            );
-            Ok(only.clone())
         }
     }
 }

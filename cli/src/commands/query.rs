@@ -3,9 +3,10 @@
 use anyhow::Result;
 use clap::Subcommand;
 use thunderjar_common::{ids::BatchId, status::BatchState};
+use thunderjar_experiment::{client::Client, user_name};
 
 use super::{compare::Compare, export::Export, import::Import, list::List, show::Show};
-use crate::{checkout::user_name, client::Client, exit::Exit, view::progress::say, web::View};
+use crate::{exit::Exit, view::progress::say, web::View};
 
 #[derive(Subcommand)]
 pub enum Query {
@@ -69,7 +70,7 @@ impl Query {
                 say(match summary.filter(|summary| summary.state != BatchState::Cancelled) {
                     Some(summary) => format!("Batch {batch} had already ended: {}.", summary.state),
                     None => format!(
-                        "Batch {batch} deals no more runs. `resume {batch}` runs any that are left."
+                        "Batch {batch} dispatches no more runs. `resume {batch}` runs any that are left."
                     ),
                 });
             }

@@ -3,12 +3,16 @@
 use anyhow::Result;
 use clap::Args;
 use thunderjar_common::ids::BatchId;
+use thunderjar_experiment::{Checkout, client::Client, resume_here, resume_on_fleet};
 
-use super::{
-    Format, Machine, Signals, compare::Judge, follow::Follow, options::parse_dollars,
-    result_files::ResultFiles, venue::Shift,
+use super::{Format, MachineArgs, compare::VerdictArgs, options::parse_dollars};
+use crate::{
+    commands::{
+        batch_end::{EndOfBatch, FLEET_PROGRAM, LOCAL_PROGRAM},
+        terminal_monitor,
+    },
+    exit::Exit,
 };
-use crate::{checkout::Checkout, client::Client, exit::Exit, local};
 
 #[derive(Args)]
 #[group(skip)]
@@ -21,33 +25,27 @@ pub struct Resume {
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
-    judge: Judge,
+    verdicts: VerdictArgs,
 }
 
 impl Resume {
-    pub async fn here(self, checkout: &Checkout, machine: &Machine) -> Result<Exit> {
-        let (client, files) =
-            (local::connect(checkout).await?, ResultFiles::create(&checkout.root)?);
-        let options = machine.options(checkout, vec![self.batch.clone()], u32::MAX)?;
-        self.follow(&client, Shift::here(checkout, options).await?, Some(&files)).await
+    pub async fn here(self, checkout: &Checkout, machine: MachineArgs) -> Result<Exit> {
+        let (options, monitor) = (self.verdicts.compare_options(), terminal_monitor(self.format));
+        let resumed =
+            resume_here(checkout, machine.into(), &self.batch, self.budget, &options, &monitor);
+        self.end(LOCAL_PROGRAM).report(resumed.await?)
     }
 
     pub async fn on_fleet(self, client: &Client, detach: bool) -> Result<Exit> {
         if detach {
             return client.resume(&self.batch, self.budget).await.map(|_| Exit::Done);
         }
-        self.follow(client, Shift::FLEET, None).await
+        let (options, monitor) = (self.verdicts.compare_options(), terminal_monitor(self.format));
+        let resumed = resume_on_fleet(client, &self.batch, self.budget, &options, &monitor);
+        self.end(FLEET_PROGRAM).report(resumed.await?)
     }
 
-    async fn follow(
-        self,
-        client: &Client,
-        shift: Shift,
-        files: Option<&ResultFiles>,
-    ) -> Result<Exit> {
-        let mut signals = Signals::listen()?;
-        let news_from = client.resume(&self.batch, self.budget).await?;
-        let follow = Follow::new(shift.watch(client, self.batch), self.format, &self.judge);
-        shift.during(Follow { news_from, files, ..follow }.run(&mut signals)).await
+    fn end(&self, program: &'static str) -> EndOfBatch<'_> {
+        EndOfBatch { program, format: self.format, verdicts: &self.verdicts }
     }
 }

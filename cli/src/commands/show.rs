@@ -7,16 +7,14 @@ use std::io::{
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use thunderjar_common::{atif::Trajectory, comparison::ArmName, ids::ResultId, result::RunResult};
+use thunderjar_experiment::client::Client;
 
 use super::Format;
-use crate::{
-    client::Client,
-    view::{
-        progress::say,
-        report::write_report,
-        text::{safe, safe_output},
-        transcript::write_transcript,
-    },
+use crate::view::{
+    progress::say,
+    report::write_report,
+    text::{safe, safe_output},
+    transcript::write_transcript,
 };
 
 #[derive(Args)]

@@ -4,9 +4,10 @@ use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
+use thunderjar_common::ids::WorkerName;
 use thunderjar_coordinator::{Listen, Options, restore_backup, rotate_tokens, serve};
 
-use super::runtime::{Logging, finish, host_name};
+use super::runtime::{Logging, finish};
 use crate::{commands::Signals, exit::Exit, view::progress::say};
 
 /// Deal runs to Thunderjar workers and keep their results.
@@ -74,7 +75,7 @@ impl Cli {
                 "workers report once a second, so --lost-after must be at least 1s"
             );
             if self.names.is_empty() && self.listen.ip().is_unspecified() {
-                self.names.push(host_name()?.to_string());
+                self.names.push(WorkerName::of_this_host()?.to_string());
             }
             let listen = Listen::Tcp { address: self.listen, names: self.names };
             let mut signals = Signals::listen()?;

@@ -5,14 +5,10 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
 use thunderjar_common::{connect::Access, ids::ProjectId};
+use thunderjar_experiment::{Checkout, client::Client, config::LoadedConfig};
 
 use super::runtime::{Logging, finish};
-use crate::{
-    checkout::Checkout,
-    client::Client,
-    commands::{FleetCommand, Query},
-    config::Loaded,
-};
+use crate::commands::{FleetCommand, Query};
 
 /// Run experiments on a fleet of Thunderjar workers, and query their results.
 #[derive(Parser)]
@@ -25,12 +21,12 @@ pub(super) struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    target: Target,
+    coordinator: CoordinatorArgs,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Coordinator")]
-struct Target {
+struct CoordinatorArgs {
     /// The coordinator's client.access file
     #[arg(long, value_name = "FILE", env = "THUNDERJAR_ACCESS", global = true)]
     access: Option<PathBuf>,
@@ -47,7 +43,7 @@ enum Command {
     Query(Query),
 }
 
-impl Target {
+impl CoordinatorArgs {
     fn client(self, is_of_a_project: bool) -> Result<Client> {
         let path = self.access.context(
             "name the coordinator's client.access file, with --access or THUNDERJAR_ACCESS",
@@ -56,24 +52,24 @@ impl Target {
             (is_of_a_project && self.project.is_none()).then(|| Checkout::here().ok()).flatten();
         Client::new(
             &Access::read(&path)?,
-            checkout.as_ref().map(Loaded::project_of).transpose()?.or(self.project),
+            checkout.as_ref().map(LoadedConfig::project_of).transpose()?.or(self.project),
         )
     }
 }
 
 pub fn ctl_main() -> ExitCode {
-    crate::config::evaluate_if_asked();
-    let Cli { command, target } = Cli::parse();
+    thunderjar_experiment::become_helper_if_asked();
+    let Cli { command, coordinator } = Cli::parse();
     Logging::default().start("warn");
     finish(async {
         match command {
             Command::Fleet(command) => {
-                let client = target.client(command.is_of_a_project())?;
+                let client = coordinator.client(command.is_of_a_project())?;
                 command.run(&client).await
             }
             Command::Query(query) => {
                 let is_of_a_project = query.is_of_a_project();
-                query.run(async { target.client(is_of_a_project) }, true).await
+                query.run(async { coordinator.client(is_of_a_project) }, true).await
             }
         }
     })

@@ -5,8 +5,9 @@ use std::{io::Write, path::PathBuf};
 use anyhow::{Context, Result};
 use clap::{Command, CommandFactory, Subcommand};
 use clap_complete::Shell;
+use thunderjar_experiment::config::suggestion;
 
-use crate::{config::suggestion, exit::Exit, view::progress::say};
+use crate::{exit::Exit, view::progress::say};
 
 #[derive(Subcommand)]
 pub enum Manuals {

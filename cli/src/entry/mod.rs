@@ -9,6 +9,5 @@ mod worker;
 
 pub use coordinator::coordinator_main;
 pub use ctl::ctl_main;
-pub use runtime::host_name;
 pub use thunderjar::thunderjar_main;
-pub use worker::{MIN_FREE_MIB, worker_main};
+pub use worker::worker_main;

@@ -4,11 +4,11 @@ use std::{io, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use thunderjar_common::ids::WorkerName;
+use thunderjar_experiment::{Interrupted, StoppedShort};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
-    exit::{Exit, Interrupted, StoppedShort},
+    exit::Exit,
     view::{progress::say, text::safe},
 };
 
@@ -40,10 +40,6 @@ impl Logging {
             LogFormat::Json => log.json().init(),
         }
     }
-}
-
-pub fn host_name() -> Result<WorkerName> {
-    Ok(rustix::system::uname().nodename().to_string_lossy().parse()?)
 }
 
 fn is_broken_pipe(error: &anyhow::Error) -> bool {

@@ -3,17 +3,14 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use thunderjar_experiment::{Checkout, local};
 
 use super::{
     manuals::Manuals,
     runtime::{Logging, finish},
 };
-use crate::{
-    checkout::Checkout,
-    commands::{
-        Demo, Doctor, Format, Grading, Init, Launch, Machine, Place, Query, Resume, Venue, clean,
-    },
-    local,
+use crate::commands::{
+    Demo, Doctor, Format, Grading, Init, Launch, MachineArgs, Query, Resume, clean,
 };
 
 /// Find the coding agent, model and instruction files that work best on your repository.
@@ -35,17 +32,17 @@ enum Command {
         #[command(flatten)]
         launch: Launch,
         #[command(flatten)]
-        machine: Machine,
+        machine: MachineArgs,
     },
     #[command(flatten)]
-    Grading(Grading<Machine>),
+    Grading(Grading<MachineArgs>),
     /// Run a batch's missing, cancelled and errored runs
     #[command(after_help = "Example: thunderjar resume 7k2m9xq4ab -j 4")]
     Resume {
         #[command(flatten)]
         resume: Resume,
         #[command(flatten)]
-        machine: Machine,
+        machine: MachineArgs,
     },
     #[command(flatten)]
     Query(Query),
@@ -63,27 +60,21 @@ enum Command {
 }
 
 pub fn thunderjar_main() -> ExitCode {
-    thunderjar_worker::supervise_if_asked();
-    crate::config::evaluate_if_asked();
-    let mut arguments = std::env::args_os().skip(1);
-    if arguments.next().is_some_and(|argument| argument == local::SERVE_ARGUMENT) {
-        return finish(local::serve(arguments.next().unwrap_or_default().into()));
-    }
+    thunderjar_experiment::become_helper_if_asked();
     let Cli { command } = Cli::parse();
     Logging::default().start("warn");
     finish(async {
         match command {
             Command::Init(init) => init.run(&Checkout::here()?),
             Command::Run { launch, machine } => {
-                launch
-                    .run(Venue::open(&Checkout::here()?, Place::Here(machine)).await?, false)
-                    .await
+                let session = launch.open(Checkout::here()?, machine.target()).await?;
+                launch.run(&session, false).await
             }
-            Command::Grading(grading) => grading.run(Place::Here).await,
-            Command::Resume { resume, machine } => resume.here(&Checkout::here()?, &machine).await,
+            Command::Grading(grading) => grading.run(MachineArgs::target).await,
+            Command::Resume { resume, machine } => resume.here(&Checkout::here()?, machine).await,
             Command::Manuals(manuals) => manuals.write(),
             Command::Query(query) => {
-                query.run(async { local::connect(&Checkout::here()?).await }, false).await
+                query.run(async { local::connect(&Checkout::here()?.data()).await }, false).await
             }
             Command::Demo(demo) => demo.run().await,
             Command::Doctor(doctor) => doctor.run().await,

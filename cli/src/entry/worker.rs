@@ -5,18 +5,17 @@ use std::{num::NonZeroU32, path::PathBuf, process::ExitCode};
 use anyhow::Result;
 use clap::Parser;
 use thunderjar_common::{
-    connect::Access,
+    connect::{Access, TOKENS_FILE},
     ids::{Label, VariableName, WorkerName},
+    limits::MIN_FREE_MIB,
 };
 use thunderjar_worker::{Allowance, Options, Policy, Role, Worker};
 
-use super::runtime::{Logging, finish, host_name};
+use super::runtime::{Logging, finish};
 use crate::{
     commands::{SandboxOption, Signals},
     exit::Exit,
 };
-
-pub const MIN_FREE_MIB: u64 = 512;
 
 /// Execute runs for a Thunderjar coordinator.
 ///
@@ -67,11 +66,11 @@ impl Cli {
             .canonicalize()?
             .parent()
             .map(PathBuf::from)
-            .filter(|folder| folder.join("tokens.json").exists());
+            .filter(|folder| folder.join(TOKENS_FILE).exists());
         let sealed = [self.access].into_iter().chain(store).collect();
         let options = Options {
             role: Role::Fleet,
-            name: self.name.map_or_else(host_name, Ok)?,
+            name: self.name.map_or_else(WorkerName::of_this_host, Ok)?,
             outbox: self.data.join("outbox"),
             data: self.data,
             spare_data: None,

@@ -2,7 +2,7 @@
 
 use console::style;
 use thunderjar_common::{
-    measurement::{Definition, Expect, Kind},
+    measurement::{Definition, Expect, MeasurementKind},
     result::Mark,
 };
 
@@ -23,17 +23,19 @@ fn target(definition: &Definition) -> String {
 pub fn long_label(definition: &Definition) -> String {
     let pattern = definition.pattern.as_deref().unwrap_or_default();
     match definition.kind {
-        Kind::Command => format!("command: {}", definition.run.as_deref().unwrap_or_default()),
-        Kind::FileCreated => format!("fileCreated: {}", target(definition)),
-        Kind::FileExists => format!("fileExists: {}", target(definition)),
-        Kind::Grep => {
+        MeasurementKind::Command => {
+            format!("command: {}", definition.run.as_deref().unwrap_or_default())
+        }
+        MeasurementKind::FileCreated => format!("fileCreated: {}", target(definition)),
+        MeasurementKind::FileExists => format!("fileExists: {}", target(definition)),
+        MeasurementKind::Grep => {
             let expect = definition
                 .expect
                 .map_or("", |expect| if expect == Expect::Absent { "absent " } else { "present " });
             format!("grep {expect}'{pattern}' in {}", target(definition))
         }
-        Kind::CorrectnessTest => "correctness-test".to_owned(),
-        Kind::Check => short_label(definition),
+        MeasurementKind::CorrectnessTest => "correctness-test".to_owned(),
+        MeasurementKind::Check => short_label(definition),
     }
 }
 
@@ -42,13 +44,15 @@ fn short_label(definition: &Definition) -> String {
     let name = target.rsplit('/').next().unwrap_or_default();
     let pattern = definition.pattern.as_deref().unwrap_or_default();
     match definition.kind {
-        Kind::Command => definition.run.clone().unwrap_or_default(),
-        Kind::FileCreated => format!("fileCreated {name}"),
-        Kind::FileExists => format!("fileExists {name}"),
-        Kind::Grep if definition.expect == Some(Expect::Absent) => format!("grep: no '{pattern}'"),
-        Kind::Grep => format!("grep: '{pattern}'"),
-        Kind::CorrectnessTest => long_label(definition),
-        Kind::Check => name.to_owned(),
+        MeasurementKind::Command => definition.run.clone().unwrap_or_default(),
+        MeasurementKind::FileCreated => format!("fileCreated {name}"),
+        MeasurementKind::FileExists => format!("fileExists {name}"),
+        MeasurementKind::Grep if definition.expect == Some(Expect::Absent) => {
+            format!("grep: no '{pattern}'")
+        }
+        MeasurementKind::Grep => format!("grep: '{pattern}'"),
+        MeasurementKind::CorrectnessTest => long_label(definition),
+        MeasurementKind::Check => name.to_owned(),
     }
 }
 

@@ -5,22 +5,16 @@ use std::io::{
 };
 
 use thunderjar_common::{
-    comparison::ArmName,
     plan::Plan,
     words::{count, some_of},
 };
+use thunderjar_experiment::forecast::Forecast;
 
 use super::{
     table::Table,
     text::{dollars, one_line, safe, seconds},
     verdict::points,
 };
-use crate::commands::Forecast;
-
-pub fn arm_labels(plan: &Plan) -> Vec<String> {
-    let names: Vec<ArmName> = plan.arms.iter().map(Into::into).collect();
-    ArmName::labels(&names.iter().collect::<Vec<_>>())
-}
 
 /// Such as `8 runs (2 tasks × 2 arms × 2 trials)`.
 pub fn size(plan: &Plan) -> String {
@@ -50,7 +44,7 @@ pub fn estimate(forecast: &Forecast) -> String {
 pub fn write_plan(out: &mut impl Write, plan: &Plan, forecast: &Forecast) -> io::Result<()> {
     writeln!(out, "{}: {}\n", safe(plan.experiment.as_str()), size(plan))?;
     let mut arms = Table::with_header(&["ARM", "COMMAND"]);
-    for (arm, label) in plan.arms.iter().zip(arm_labels(plan)) {
+    for (arm, label) in plan.arms.iter().zip(plan.arm_labels()) {
         let command = arm.agent.harness().map_or("", |harness| &harness.command);
         arms.row([safe(&label).into_owned(), one_line(command, usize::MAX)]);
     }

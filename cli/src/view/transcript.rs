@@ -7,7 +7,7 @@ use std::io::{
 use console::style;
 use serde_json::Value;
 use thunderjar_common::{
-    atif::{Source, Step, ToolCall, Trajectory},
+    atif::{Speaker, Step, ToolCall, Trajectory},
     words::count,
 };
 
@@ -24,11 +24,11 @@ pub fn write_transcript(out: &mut impl Write, transcript: &Trajectory) -> io::Re
     transcript.steps.iter().try_for_each(|step| write_step(out, step))
 }
 
-pub fn speaker(source: Source) -> &'static str {
+pub fn speaker(source: Speaker) -> &'static str {
     match source {
-        Source::User => "task",
-        Source::Agent => "agent",
-        Source::System => "harness",
+        Speaker::User => "task",
+        Speaker::Agent => "agent",
+        Speaker::System => "harness",
     }
 }
 

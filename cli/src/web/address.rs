@@ -4,10 +4,12 @@ use std::{fmt, str::FromStr};
 
 use axum::{extract::FromRequestParts, http::request::Parts};
 use maud::{Markup, Render, html};
-use thunderjar_common::ids::{BatchId, ResultId};
+use thunderjar_common::{
+    ids::{BatchId, ResultId},
+    query::Selection,
+};
 
 use super::{Scope, failure::Failure};
-use crate::client::Selection;
 
 pub const HOME: &str = "/";
 pub const COMPARE: &str = "/compare";
@@ -76,6 +78,7 @@ impl Address {
 
     pub fn scope(&self) -> Result<Scope, Failure> {
         let selection = Selection {
+            project: None,
             experiment: self.get(Key::EXPERIMENT)?,
             task: self.get(Key::TASK)?,
             batches: self.all(Key::BATCH)?,

@@ -11,6 +11,7 @@ use axum::{
 };
 use clap::Args;
 use serde_json::json;
+use thunderjar_experiment::client::Client;
 use tokio::net::TcpListener;
 
 use super::{
@@ -25,7 +26,6 @@ use super::{
     parts::layout::{SCRIPT, SCRIPT_PATH, STYLE, STYLE_PATH},
 };
 use crate::{
-    client::Client,
     commands::{Format, Signals},
     view::progress::say,
 };

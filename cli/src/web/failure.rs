@@ -7,9 +7,9 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use maud::html;
+use thunderjar_experiment::client::NotFound;
 
 use super::{address, parts::layout::Page};
-use crate::client::NotFound;
 
 pub struct Failure {
     status: StatusCode,

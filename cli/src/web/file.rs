@@ -4,10 +4,15 @@ use std::{collections::HashSet, io::Write};
 
 use anyhow::Result;
 use maud::{Markup, html};
-use thunderjar_common::{comparison::Survey, ids::ResultId, words::count};
+use thunderjar_common::{
+    ids::ResultId,
+    query::{ComparisonDetail, RunOutcome},
+    words::count,
+};
+use thunderjar_experiment::client::{Client, CompareOptions};
 
 use super::{
-    Scope, Yardstick,
+    Scope,
     parts::{
         grid::grid,
         layout::file_frame,
@@ -16,10 +21,7 @@ use super::{
         widgets::{heading, when},
     },
 };
-use crate::{
-    client::Client,
-    view::{progress::say, text::safe},
-};
+use crate::view::{progress::say, text::safe};
 
 /// A browser is slow to open a file with more.
 const MOST_RUNS: u32 = 2000;
@@ -35,7 +37,7 @@ pub enum Include {
 pub async fn write_file(
     client: &Client,
     scopes: &[Scope],
-    yardstick: &Yardstick,
+    options: &CompareOptions,
     include: &[Include],
     out: &mut impl Write,
 ) -> Result<()> {
@@ -46,23 +48,22 @@ pub async fn write_file(
     for (scope, number) in scopes.iter().zip(1..) {
         let client = scope.client(client);
         let most = (MOST_RUNS / scopes.len() as u32).max(1);
-        let survey = client.survey(&scope.selection, yardstick, most, most).await?;
+        let detail = client.compare_in_detail(&scope.selection, options, most, most).await?;
         let mut write = |markup: Markup| out.write_all(safe(&markup.0).as_bytes());
         start.take().map(&mut write).transpose()?;
-        write(report(scope, &survey, number))?;
+        write(report(scope, &detail, number))?;
         let mut written = HashSet::new();
-        for (id, _) in survey.runs.values().flatten().flatten().filter(|run| written.insert(&run.0))
-        {
+        for RunOutcome { id, .. } in detail.all_runs().filter(|run| written.insert(&run.id)) {
             write(run_view(&client, id, include, number).await?)?;
         }
     }
     Ok(writeln!(out, "{}", end.0)?)
 }
 
-fn report(scope: &Scope, survey: &Survey, number: usize) -> Markup {
-    let comparison = &survey.comparison;
+fn report(scope: &Scope, detail: &ComparisonDetail, number: usize) -> Markup {
+    let comparison = &detail.comparison;
     let pooled: u32 = comparison.arms.iter().map(|arm| arm.graded + arm.errors).sum();
-    let named: usize = survey.runs.values().flatten().map(Vec::len).sum();
+    let named = detail.all_runs().count();
     let shortfall = (named < pooled as usize).then(|| {
         format!("The figures of {} count all {pooled} runs, but only the newest {named} can be opened in this file.", scope.title())
     });
@@ -72,8 +73,8 @@ fn report(scope: &Scope, survey: &Survey, number: usize) -> Markup {
     html! {
         article.report id={ "report-" (number) } {
             (heading("Report", &scope.title(), about, html! {}))
-            (summary::summary(survey, Links::File, html! {}))
-            (grid(survey, comparison.tasks.iter(), Links::File, html! {}))
+            (summary::summary(detail, Links::File, html! {}))
+            (grid(detail, comparison.tasks.iter(), Links::File, html! {}))
             @if let Some(shortfall) = shortfall { p.muted { (shortfall) } }
         }
     }

@@ -8,9 +8,8 @@ mod file;
 mod guard;
 mod pages;
 mod parts;
-mod queries;
 mod scope;
 
 pub use command::View;
 pub use file::{Include, write_file};
-pub use scope::{Scope, Yardstick};
+pub use scope::Scope;

@@ -1,28 +1,15 @@
-//! Which results a comparison is about, and how it judges them.
+//! Which results a comparison is about.
 
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use thunderjar_common::{
     ids::{ExperimentId, ProjectId},
+    query::Selection,
     status::BatchSummary,
     words::some_of,
 };
-
-use crate::client::{Client, Selection};
-
-const DEFAULT_MARGIN: f64 = 0.1;
-
-pub struct Yardstick {
-    pub baseline: Option<String>,
-    pub margin: f64,
-}
-
-impl Yardstick {
-    pub fn new(baseline: Option<String>, margin: Option<f64>) -> Self {
-        Self { baseline, margin: margin.unwrap_or(DEFAULT_MARGIN) }
-    }
-}
+use thunderjar_experiment::client::Client;
 
 #[derive(Clone, Default)]
 pub struct Scope {
@@ -33,7 +20,7 @@ pub struct Scope {
 
 impl Scope {
     pub fn of_experiment(project: Option<ProjectId>, id: ExperimentId) -> Self {
-        Self { project, selection: Selection { experiment: Some(id), ..Selection::default() } }
+        Self { project, selection: Selection::of_experiment(id) }
     }
 
     /// One for each experiment that has results.
@@ -91,7 +78,7 @@ impl Scope {
 
     /// Not yet safe.
     pub fn title(&self) -> String {
-        let Selection { experiment, task, batches } = &self.selection;
+        let Selection { experiment, task, batches, .. } = &self.selection;
         let batch_word = if batches.len() == 1 { "batch" } else { "batches" };
         let parts = [
             self.project.as_ref().map(ToString::to_string),

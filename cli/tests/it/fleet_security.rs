@@ -13,7 +13,7 @@ use tonic::{
     transport::{Certificate, ClientTlsConfig, Endpoint},
 };
 
-use crate::support::{Fleet, Project, command, done};
+use crate::support::{Fleet, Project, command, done, eventually};
 
 #[test]
 fn each_token_does_its_own_job_only() {
@@ -79,14 +79,24 @@ fn a_workers_owner_limits_the_paths_and_variables_of_batches() {
     project.configure("touch done", [done()], json!({ "passEnv": ["API_KEY"] }));
     fleet.ctl("submit").ok();
     project.configure("touch done", [done()], json!({ "passEnv": ["CLOUD_TOKEN"] }));
-    fleet.ctl("submit").exits(3).says("--allow-env CLOUD_TOKEN");
+    fleet.submit("");
+    fleet.wait_for_status("--allow-env CLOUD_TOKEN");
+
     std::os::unix::fs::symlink(&project.home, project.shared.join("way-out")).unwrap();
     project.configure(
         "touch done",
         [done()],
         json!({ "sandbox": { "read": [project.shared.join("way-out")] } }),
     );
-    fleet.ctl("submit").exits(3).says("--allow-path");
+    fleet.submit("");
+    fleet.wait_for_status("--allow-path");
+
+    // The runs wait for a worker that may make them.
+    assert_eq!(fleet.results().len(), 1);
+    let _generous = fleet.worker("generous", "");
+    let results =
+        eventually("the other runs", || Some(fleet.results()).filter(|all| all.len() == 3));
+    assert!(results[1..].iter().all(|run| run["worker"] == "generous" && run["outcome"] == "PASS"));
 }
 
 #[tokio::test]
@@ -141,6 +151,6 @@ async fn the_api_refuses_what_it_should() {
     let read = GetRequest { kind: BlobKind::Artifact.into(), id: id.to_string() };
     assert_eq!(worker.blobs().get(read.clone()).await.unwrap_err().code(), Code::PermissionDenied);
     client.blobs().get(read).await.unwrap();
-    let oversized = SubmitRequest { batch_id: "b".into(), plan_json: vec![b' '; 65 << 20].into() };
+    let oversized = SubmitRequest { batch_id: "b".into(), plan: vec![b' '; 65 << 20].into() };
     assert_eq!(client.client().submit(oversized).await.unwrap_err().code(), Code::OutOfRange);
 }

@@ -66,7 +66,7 @@ fn a_time_keeps_its_offset_and_needs_one() {
 #[test]
 fn a_store_of_a_newer_format_is_refused_untouched() {
     let project = Project::new(&[]);
-    project.write(".git/thunderjar/format", "2\n");
+    project.write(".git/thunderjar/format", "3\n");
     project.thunderjar("list results").exits(2).says("upgrade Thunderjar");
     assert!(!project.root.join(".git/thunderjar/index").exists());
 }

@@ -1,6 +1,7 @@
 //! A frozen arm: its prompt, and what stands in the agent's place.
 
 use serde::{Deserialize, Serialize};
+use thunderjar_proto::Wire;
 
 use super::{Asset, GivenPatch, Variables};
 use crate::{
@@ -9,7 +10,7 @@ use crate::{
     prices::Prices,
 };
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct Arm {
     pub model: ModelId,
@@ -22,7 +23,7 @@ pub struct Arm {
 }
 
 /// How a prompt gets into the worktree: `remove`, then `files`, then `apply`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct Install {
     /// The repository's own instruction files.
@@ -33,7 +34,7 @@ pub struct Install {
     pub assets: Vec<Asset>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub enum AgentStep {
     Harness(Harness),
@@ -53,7 +54,7 @@ impl AgentStep {
 }
 
 /// A harness as one arm calls it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct Harness {
     pub preset: Option<PresetName>,

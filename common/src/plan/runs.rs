@@ -4,23 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use thunderjar_proto::Wire;
 
-use super::{AgentStep, Arm, Source, Task, Workspace};
+use super::{AgentStep, Arm, Environment, Task};
 use crate::{
+    comparison::ArmName,
     ids::{
         BatchId, BlobId, CommitId, ExperimentId, Label, ProjectId, ResultId, RunIndex, UserName,
     },
-    limits::{MEASUREMENTS_PER_TASK, RUNS_PER_BATCH},
+    limits::{MEASUREMENTS_PER_TASK, RUNS_PER_BATCH, TASK_TEXT_BYTES},
 };
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
     pub project: ProjectId,
     pub experiment: ExperimentId,
     pub submitted_by: UserName,
-    pub source: Source,
-    pub workspace: Workspace,
+    pub environments: Vec<Environment>,
     pub tasks: Vec<Task>,
     pub arms: Vec<Arm>,
     pub trials: u32,
@@ -28,26 +29,27 @@ pub struct Plan {
     pub seed: u64,
     pub short_circuit: bool,
     pub requires: Vec<Label>,
-    /// How many leading trials to leave out, by task and then arm. Empty without `--missing`.
-    pub stored_trials: Vec<Vec<u32>>,
+    /// How many leading trials to leave out: one number for each arm of the first task, then those of
+    /// the next. Empty without `--missing`.
+    pub stored_trials: Vec<u32>,
     pub budget_usd: Option<f64>,
     /// The margin of equivalence, if dealing stops once every verdict is in.
     pub settle_within: Option<f64>,
     /// For a batch without agents: its only runs, and what each of them grades.
-    pub given: Option<BTreeMap<RunIndex, Given>>,
+    pub fixed_runs: BTreeMap<RunIndex, FixedRun>,
     /// A base check. No run is dealt unless every run of that batch ends in `FAIL`.
     pub awaits: Option<BatchId>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Given {
+#[derive(Clone, Debug, Default, Serialize, Deserialize, Wire)]
+pub struct FixedRun {
     /// Without one, the baseline is graded untouched.
     pub patch: Option<GivenPatch>,
     /// The stored result that takes this run's grade.
     pub regrades: Option<ResultId>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct GivenPatch {
     pub blob: BlobId,
@@ -64,12 +66,12 @@ pub struct Run {
 }
 
 /// Everything that a worker needs for one run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct RunSpec {
     pub project: ProjectId,
-    pub source: Source,
-    pub workspace: Workspace,
+    /// Its source names only this run's commit.
+    pub environment: Environment,
     /// With the arm's commit in it, where the arm has one.
     pub task: Task,
     pub arm: Arm,
@@ -87,12 +89,32 @@ impl Plan {
             runs <= RUNS_PER_BATCH,
             "the batch has {runs} runs and the limit is {RUNS_PER_BATCH}: use fewer trials, tasks or arms"
         );
-        let last_given = self.given.as_ref().and_then(|given| given.keys().next_back());
+        let last_fixed = self.fixed_runs.keys().next_back();
         ensure!(
-            last_given.is_none_or(|last| u64::from(last.0) < runs),
-            "a given run lies outside the plan"
+            last_fixed.is_none_or(|last| u64::from(last.0) < runs),
+            "a fixed run lies outside the plan"
+        );
+        ensure!(
+            [0, self.tasks.len() * self.arms.len()].contains(&self.stored_trials.len()),
+            "the stored trials must be none, or one number for each task and arm"
+        );
+        ensure!(self.budget_usd.is_none_or(|budget| budget >= 0.0), "the budget is negative");
+        ensure!(
+            self.settle_within
+                .is_none_or(|margin| (0.0..1.0).contains(&margin) && self.arms.len() > 1),
+            "settling needs two arms, and a margin from 0 up to 1"
         );
         for task in &self.tasks {
+            ensure!(
+                task.environment < self.environments.len(),
+                "task {} has an environment that the plan lacks",
+                task.id
+            );
+            ensure!(
+                task.text.len() <= TASK_TEXT_BYTES,
+                "the text of task {} has more than {TASK_TEXT_BYTES} bytes",
+                task.id
+            );
             ensure!(
                 task.measurements.len() <= MEASUREMENTS_PER_TASK,
                 "task {} has more than {MEASUREMENTS_PER_TASK} measurements: join some into one command",
@@ -102,13 +124,19 @@ impl Plan {
         Ok(())
     }
 
+    /// Short names that tell its arms apart.
+    pub fn arm_labels(&self) -> Vec<String> {
+        let names: Vec<ArmName> = self.arms.iter().map(Into::into).collect();
+        ArmName::labels(&names.iter().collect::<Vec<_>>())
+    }
+
     /// How many runs the plan expands to.
     pub fn size(&self) -> u32 {
-        if let Some(given) = &self.given {
-            return given.len() as u32;
+        if !self.fixed_runs.is_empty() {
+            return self.fixed_runs.len() as u32;
         }
 
-        let stored: u32 = self.stored_trials.iter().flatten().map(|&n| n.min(self.trials)).sum();
+        let stored: u32 = self.stored_trials.iter().map(|&n| n.min(self.trials)).sum();
         ((self.tasks.len() * self.arms.len()) as u32 * self.trials).saturating_sub(stored)
     }
 
@@ -125,20 +153,24 @@ impl Plan {
 
     /// How many leading trials of this task and arm are left out.
     pub fn stored(&self, task: usize, arm: usize) -> u32 {
-        self.stored_trials.get(task).and_then(|arms| arms.get(arm)).copied().unwrap_or(0)
+        self.stored_trials.get(task * self.arms.len() + arm).copied().unwrap_or(0)
     }
 
     pub fn includes(&self, run: Run) -> bool {
         (self.stored(run.task, run.arm)..self.trials).contains(&run.round)
-            && (self.given.is_none() || self.given_for(run).is_some())
+            && (self.fixed_runs.is_empty() || self.fixed_run(run).is_some())
     }
 
-    pub fn given_for(&self, run: Run) -> Option<&Given> {
-        self.given.as_ref()?.get(&self.run_index(run))
+    pub fn fixed_run(&self, run: Run) -> Option<&FixedRun> {
+        self.fixed_runs.get(&self.run_index(run))
     }
 
     pub fn commit_of(&self, task: usize, arm: usize) -> &CommitId {
         self.arms[arm].commit.as_ref().unwrap_or(&self.tasks[task].commit)
+    }
+
+    pub fn environment_of(&self, task: usize) -> &Environment {
+        &self.environments[self.tasks[task].environment]
     }
 
     /// Every base commit that a run starts from.
@@ -147,17 +179,27 @@ impl Plan {
         self.tasks.iter().map(|task| &task.commit).chain(of_arms).collect()
     }
 
+    /// Those of the tasks that have this environment.
+    pub fn commits_in(&self, environment: usize) -> BTreeSet<&CommitId> {
+        let of_arms = self.arms.iter().filter_map(|arm| arm.commit.as_ref());
+        let tasks = self.tasks.iter().filter(|task| task.environment == environment);
+        tasks.map(|task| &task.commit).chain(of_arms).collect()
+    }
+
     pub fn spec(&self, run: Run) -> RunSpec {
+        let environment = self.environment_of(run.task);
         let commit = self.commit_of(run.task, run.arm).clone();
         let mut arm = self.arms[run.arm].clone();
-        if let Some(patch) = self.given_for(run).and_then(|given| given.patch.clone()) {
+        if let Some(patch) = self.fixed_run(run).and_then(|fixed| fixed.patch.clone()) {
             arm.agent = AgentStep::Patch(patch);
         }
         RunSpec {
             project: self.project.clone(),
-            source: self.source.for_base(&commit),
-            workspace: self.workspace.clone(),
-            task: Task { commit, ..self.tasks[run.task].clone() },
+            environment: Environment {
+                source: environment.source.for_base(&commit),
+                ..environment.clone()
+            },
+            task: Task { commit, environment: 0, ..self.tasks[run.task].clone() },
             arm,
             trial: run.round + 1,
             short_circuit: self.short_circuit,
@@ -167,13 +209,14 @@ impl Plan {
     pub fn blobs(&self) -> impl Iterator<Item = &BlobId> {
         let tasks = self.tasks.iter().flat_map(Task::blobs);
         let patches =
-            self.given.iter().flatten().filter_map(|(_, given)| Some(&given.patch.as_ref()?.blob));
-        tasks.chain(self.arms.iter().flat_map(Arm::blobs)).chain(patches).chain(&self.source.bundle)
+            self.fixed_runs.values().filter_map(|fixed| Some(&fixed.patch.as_ref()?.blob));
+        let bundles = self.environments.iter().filter_map(|it| it.source.bundle.as_ref());
+        tasks.chain(self.arms.iter().flat_map(Arm::blobs)).chain(patches).chain(bundles)
     }
 }
 
 impl RunSpec {
     pub fn blobs(&self) -> impl Iterator<Item = &BlobId> {
-        self.task.blobs().chain(self.arm.blobs()).chain(&self.source.bundle)
+        self.task.blobs().chain(self.arm.blobs()).chain(&self.environment.source.bundle)
     }
 }

@@ -1,4 +1,4 @@
-//! Where workers get a plan's commits.
+//! Where workers get an environment's commits.
 
 use std::{
     collections::BTreeMap,
@@ -6,18 +6,24 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use thunderjar_proto::Wire;
 
 use crate::ids::{BlobId, CommitId};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct Source {
     pub origin: Origin,
     /// A git bundle of the commits that the origin lacks.
     pub bundle: Option<BlobId>,
     /// For each base with submodules or LFS files, a child of it that holds them as ordinary files.
-    #[serde(rename = "filled", default, skip_serializing_if = "BTreeMap::is_empty")]
     pub materialized: BTreeMap<CommitId, CommitId>,
+}
+
+impl From<Origin> for Source {
+    fn from(origin: Origin) -> Self {
+        Self { origin, bundle: None, materialized: BTreeMap::new() }
+    }
 }
 
 impl Source {
@@ -37,7 +43,7 @@ impl Source {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub enum Origin {
     /// A git directory on the worker's own machine, whose objects it reads in place.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use thunderjar_proto::Wire;
 
 use crate::{
     ids::{BlobId, CommitId, TaskId},
@@ -11,14 +12,14 @@ use crate::{
 };
 
 /// A file from the user's checkout, and where it goes in a worktree.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Wire)]
 pub struct Asset {
     pub path: RepoPath,
     pub blob: BlobId,
     pub executable: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct Task {
     pub id: TaskId,
@@ -33,6 +34,8 @@ pub struct Task {
     pub solution_tests: Vec<Asset>,
     /// Those that it deletes.
     pub solution_deletes: Vec<RepoPath>,
+    /// Indexes the plan's environments. In a run's spec, which has only one, it is 0.
+    pub environment: usize,
 }
 
 impl Task {

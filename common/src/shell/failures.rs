@@ -85,12 +85,14 @@ impl Failures {
         });
         let last = commands.len().checked_sub(1).filter(|_| exit_code != 0);
         let mut failures = Self::default();
-        for (index, code) in noted.chain(last.map(|last| (last, exit_code))) {
+        for (index, code) in
+            noted.filter(|(_, code)| *code != BROKEN_PIPE).chain(last.map(|last| (last, exit_code)))
+        {
             let from_here = commands.get(index..).unwrap_or_default();
             let pipes = from_here.iter().take_while(|command| command.link == Link::Pipe).count();
             let Some(pipeline) = from_here.get(..=pipes) else { continue };
             let is_main = pipeline.len() == from_here.len() || pipeline[pipes].starts(&["tee"]);
-            if NOT_STARTED.contains(&code) || pipes > 0 && is_main && code != BROKEN_PIPE {
+            if NOT_STARTED.contains(&code) || pipes > 0 && is_main {
                 failures.hidden_code.get_or_insert(code);
             }
             let files = pipeline.iter().flat_map(|command| command.output_files());

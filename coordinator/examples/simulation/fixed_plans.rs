@@ -6,7 +6,7 @@ use thunderjar_coordinator::stats::{
 };
 
 use super::{
-    report::{NEARLY_ALWAYS, RARELY, Report, Target},
+    report::{NEARLY_ALWAYS, RARELY, Scorecard, Target},
     world::{Random, TASKS, World, average, covers, differs},
 };
 
@@ -18,7 +18,7 @@ type Trials = fn(usize) -> u32;
 const PLANS: [(&str, Trials); 3] =
     [("1 trial", |_| 1), ("12 trials", |_| 12), ("1 to 39 trials", |task| 2 * task as u32 + 1)];
 
-pub fn measure(report: &mut Report) {
+pub fn measure(report: &mut Scorecard) {
     report.heading("Fixed plans", EXPERIMENTS);
     for (name, trials) in PLANS {
         errors(report, name, trials);
@@ -42,7 +42,7 @@ fn batch(world: &World, random: &mut Random, trials: impl Fn(usize) -> u32) -> V
     baseline.into_iter().zip(world.tallies(random, 1, &trials)).collect()
 }
 
-fn errors(report: &mut Report, name: &str, trials: Trials) {
+fn errors(report: &mut Scorecard, name: &str, trials: Trials) {
     let [equal, cancelling, gap_covered, rate_covered] = average(EXPERIMENTS, |random| {
         let worlds =
             [World::with_gap(random, 0.0), World::cancelling(random), World::with_gap(random, 0.2)];
@@ -60,18 +60,18 @@ fn errors(report: &mut Report, name: &str, trials: Trials) {
     report.share(&format!("{name}: pass rate's interval covers"), rate_covered, NEARLY_ALWAYS);
 }
 
-fn power(report: &mut Report, name: &str, trials: u32, gap: f64, target: Target) {
+fn power(report: &mut Scorecard, name: &str, trials: u32, gap: f64, target: Target) {
     let [found] = average(EXPERIMENTS, |random| {
         let world = World::mixed(random, TASKS, &[0.5 - gap / 2.0, 0.5 + gap / 2.0]);
-        let finding = fixed_sample(&batch(&world, random, |_| trials), world.level());
-        [(finding.verdict == Verdict::Better).into()]
+        let estimate = fixed_sample(&batch(&world, random, |_| trials), world.level());
+        [(estimate.verdict == Verdict::Better).into()]
     });
     report.share(&format!("{name}: ends better"), found, target);
 }
 
 /// The hard case for a small sample: the candidate gains 10 points on most tasks and loses 90 on
 /// one in ten, which a few tasks often miss altogether.
-fn general(report: &mut Report, tasks: usize) {
+fn general(report: &mut Scorecard, tasks: usize) {
     let [wrong, found] = average(EXPERIMENTS, |random| {
         let candidate =
             (0..tasks).map(|_| if random.random_bool(0.1) { 0.0 } else { 1.0 }).collect();

@@ -1,7 +1,7 @@
-//! One `--until-settled` batch, dealt as the scheduler deals it.
+//! One `--until-settled` batch, dealt as the scheduler dispatches it.
 
 use rand::RngExt;
-use thunderjar_coordinator::stats::{Finding, Pair, Settler, anytime, shuffled_round};
+use thunderjar_coordinator::stats::{Estimate, Pair, Settler, anytime, shuffled_round};
 
 use super::world::{Random, World};
 
@@ -18,7 +18,7 @@ pub struct Fleet {
 
 pub struct Batch {
     /// What `compare` says afterwards of each arm but the baseline, with every run that was dealt.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Estimate>,
     pub settler: Settler,
     pub runs: usize,
 }

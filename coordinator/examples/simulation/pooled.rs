@@ -3,14 +3,14 @@
 use thunderjar_coordinator::stats::{Pair, Tally, anytime, could_be_best};
 
 use super::{
-    report::{RARELY, Report},
+    report::{RARELY, Scorecard},
     world::{Random, TASKS, World, average, covers},
 };
 
 const EXPERIMENTS: u32 = 1000;
 const ROUNDS: usize = 12;
 
-pub fn measure(report: &mut Report) {
+pub fn measure(report: &mut Scorecard) {
     report.heading("Pooled and unshuffled, with a look after each of 12 batches", EXPERIMENTS);
     let every_task = |_| (0..TASKS).collect();
     let one_task_first =
@@ -26,7 +26,7 @@ pub fn measure(report: &mut Report) {
 }
 
 fn misses(
-    report: &mut Report,
+    report: &mut Scorecard,
     name: &str,
     world: fn(&mut Random) -> World,
     tasks_of_batch: impl Fn(usize) -> Vec<usize>,
@@ -46,7 +46,7 @@ fn misses(
     report.share(&format!("{name}: interval ever misses"), missed, RARELY);
 }
 
-fn ruled_out(report: &mut Report, arms: usize) {
+fn ruled_out(report: &mut Scorecard, arms: usize) {
     let [wrong] = average(EXPERIMENTS, |random| {
         let world = World::mixed(random, TASKS, &vec![0.5; arms]);
         let mut tallies = vec![vec![Tally::default(); TASKS]; arms];

@@ -13,11 +13,11 @@ pub const RARELY: Target = Target::AtMost(0.05);
 pub const NEARLY_ALWAYS: Target = Target::AtLeast(0.95);
 
 #[derive(Default)]
-pub struct Report {
+pub struct Scorecard {
     missed: u32,
 }
 
-impl Report {
+impl Scorecard {
     pub fn heading(&self, title: &str, experiments: u32) {
         println!("\n{title} ({experiments} experiments a row)");
     }

@@ -4,7 +4,7 @@ use thunderjar_coordinator::stats::Verdict;
 
 use super::{
     fleet::Fleet,
-    report::{NEARLY_ALWAYS, RARELY, Report, Target},
+    report::{NEARLY_ALWAYS, RARELY, Scorecard, Target},
     world::{Random, TASKS, World, average, covers, differs},
 };
 
@@ -15,7 +15,7 @@ const FIXED_PAIRS: f64 = 240.0;
 
 const BUSY: Fleet = Fleet { slots: 16, pass_duration: 10.0, errors: 0.0 };
 
-pub fn measure(report: &mut Report) {
+pub fn measure(report: &mut Scorecard) {
     report.heading("Until settled, at most 480 pairs", EXPERIMENTS);
     for (points, allowance) in [(0, 1.25), (10, 1.25), (20, 1.0 / 3.0), (30, 1.0 / 5.0)] {
         speed(report, points, FIXED_PAIRS * allowance);
@@ -34,22 +34,22 @@ pub fn measure(report: &mut Report) {
     in_flight(report);
 }
 
-fn speed(report: &mut Report, points: u32, most_pairs: f64) {
+fn speed(report: &mut Scorecard, points: u32, most_pairs: f64) {
     let (right, name) =
         if points == 0 { (Verdict::Equivalent, "equivalent") } else { (Verdict::Better, "better") };
     let [pairs, ends_right, covered] = average(EXPERIMENTS, |random| {
         let world = World::with_gap(random, f64::from(points) / 100.0);
         let batch = Fleet::ONE_SLOT.run(&world, random);
-        let finding = batch.findings[0];
-        let covered = covers(finding.interval, world.gap());
-        [batch.runs as f64 / 2.0, (finding.verdict == right).into(), covered.into()]
+        let estimate = batch.findings[0];
+        let covered = covers(estimate.interval, world.gap());
+        [batch.runs as f64 / 2.0, (estimate.verdict == right).into(), covered.into()]
     });
     report.pairs(&format!("gap {points}: mean pairs"), pairs, Target::AtMost(most_pairs));
     report.share(&format!("gap {points}: ends {name}"), ends_right, Target::AtLeast(0.8));
     report.share(&format!("gap {points}: interval covers"), covered, NEARLY_ALWAYS);
 }
 
-fn false_alarms(report: &mut Report, name: &str, fleet: Fleet, world: fn(&mut Random) -> World) {
+fn false_alarms(report: &mut Scorecard, name: &str, fleet: Fleet, world: fn(&mut Random) -> World) {
     let [wrong] = average(EXPERIMENTS, |random| {
         [fleet.run(&world(random), random).findings.iter().any(differs).into()]
     });
@@ -57,7 +57,7 @@ fn false_alarms(report: &mut Report, name: &str, fleet: Fleet, world: fn(&mut Ra
 }
 
 /// Runs that were in flight at the stop are paid for, and reach the report.
-fn in_flight(report: &mut Report) {
+fn in_flight(report: &mut Scorecard) {
     let [pairs, agrees] = average(EXPERIMENTS, |random| {
         let batch = BUSY.run(&World::with_gap(random, 0.2), random);
         let stopped = batch.settler.settled(1).map_or(Verdict::Inconclusive, |(at, _)| at.verdict);

@@ -2,7 +2,7 @@
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use statrs::distribution::{ContinuousCDF, Normal};
-use thunderjar_coordinator::stats::{Finding, Level, Tally, Verdict};
+use thunderjar_coordinator::stats::{Estimate, Level, Tally, Verdict};
 
 pub type Random = Xoshiro256PlusPlus;
 
@@ -22,8 +22,8 @@ pub fn average<const N: usize>(
     sums.map(|sum| sum / f64::from(times))
 }
 
-pub fn differs(finding: &Finding) -> bool {
-    matches!(finding.verdict, Verdict::Better | Verdict::Worse)
+pub fn differs(estimate: &Estimate) -> bool {
+    matches!(estimate.verdict, Verdict::Better | Verdict::Worse)
 }
 
 pub fn covers([low, high]: [f64; 2], truth: f64) -> bool {

@@ -5,20 +5,21 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use thunderjar_common::{
     comparison::{ArmName, Comparison, Contrast, NoSuchArm, Rule, TaskRow, Verdict},
+    query::Selection,
     result::Outcome,
     words::{count, some_of},
 };
 
 use super::{
     arms::{cell_row, summarize, tally},
-    contrast::{Batches, Rivals},
+    contrast::{ArmPair, Batches},
     pool::{Pool, PooledArm, pool},
 };
 use crate::{
     stats::{
         Level, {self},
     },
-    store::{Row, Selection, Store},
+    store::{Row, Store},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -228,12 +229,12 @@ fn contrast(
     {
         notes.push(format!("{names} differ in the harness version: {ours} and {theirs}."));
     }
-    let rivals = Rivals { indexes, baseline, candidate, shared };
-    let contrast = rivals.contrast(batches, level);
+    let pair = ArmPair { indexes, baseline, candidate, shared };
+    let contrast = pair.contrast(batches, level);
     for (outcome, remedy) in
         [(Outcome::Error, "`resume` runs them again"), (Outcome::Timeout, "try a longer timeout")]
     {
-        if rivals.hinges_on(outcome, &contrast, level.margin) {
+        if pair.hinges_on(outcome, &contrast, level.margin) {
             notes.push(format!(
                 "The runs that ended in {outcome} could change the verdict on {names}; {remedy}."
             ));

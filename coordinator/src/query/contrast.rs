@@ -62,7 +62,7 @@ impl Batches<'_> {
     }
 }
 
-pub struct Rivals<'a, 'b> {
+pub struct ArmPair<'a, 'b> {
     pub indexes: (usize, usize),
     pub baseline: &'b PooledArm<'a>,
     pub candidate: &'b PooledArm<'a>,
@@ -70,7 +70,7 @@ pub struct Rivals<'a, 'b> {
     pub shared: Vec<usize>,
 }
 
-impl<'a> Rivals<'a, '_> {
+impl<'a> ArmPair<'a, '_> {
     fn cells(&self) -> impl Iterator<Item = (&[&'a Row], &[&'a Row])> {
         self.shared
             .iter()
@@ -82,7 +82,7 @@ impl<'a> Rivals<'a, '_> {
             self.cells().map(|(ours, theirs)| (tally(ours), tally(theirs))).collect();
         let sources = [self.baseline, self.candidate].map(|arm| batches.sole_complete(arm.rows()));
         let side_by_side = self.baseline.batch.is_some();
-        let (rule, finding) = match sources {
+        let (rule, estimate) = match sources {
             [Some(a), Some(b)] if a == b || side_by_side => {
                 (Rule::FixedSample, stats::fixed_sample(&tallies, level))
             }
@@ -97,10 +97,10 @@ impl<'a> Rivals<'a, '_> {
             baseline: self.indexes.0,
             candidate: self.indexes.1,
             shared_tasks: self.shared.len(),
-            difference: trials.map(|_| finding.difference),
-            interval: finding.interval,
+            difference: trials.map(|_| estimate.difference),
+            interval: estimate.interval,
             rule,
-            verdict: finding.verdict,
+            verdict: estimate.verdict,
             general_interval: general.interval,
             general_verdict: general.verdict,
             detectable_difference: trials

@@ -3,11 +3,11 @@
 mod arms;
 mod compare;
 mod contrast;
+mod detail;
 mod pool;
 mod search;
-mod survey;
 
 pub use compare::{NotComparable, compare};
+pub use detail::{RunsToName, detail};
 pub use pool::stored_cells;
 pub use search::find_runs;
-pub use survey::{RunsToName, survey};

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use thunderjar_common::{
-    comparison::{ArmName, StoredCell},
+    comparison::ArmName,
     fingerprint::Fingerprint,
     ids::{BatchId, TaskId},
+    query::StoredCell,
     result::Outcome,
     words::{count, some_of},
 };

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use thunderjar_common::{
-    comparison::{ArmName, FoundRun, RunPage, RunSearch},
+    comparison::ArmName,
     ids::{ExperimentId, TaskId},
+    query::{FoundRun, RunPage, RunSearch},
     result::Outcome,
 };
 

@@ -1,13 +1,14 @@
 //! The life of an attempt: leased, then delivered, written off or withdrawn.
 
 use thunderjar_common::{
+    fleet::WorkerReport,
     ids::{AttemptId, BatchId},
     result::{ErrorKind, Execution, Outcome, RunError, RunResult},
     status::BatchState,
 };
 
 use super::{
-    AttemptRecord, Entry, Lease, Now, Order, Refusal, Report, Scheduler, Standing, Write,
+    AttemptRecord, AttemptStanding, Entry, Lease, Now, Order, Refusal, Scheduler, Write,
     batch::RunState, publish,
 };
 
@@ -58,9 +59,9 @@ impl Scheduler {
         let harness = batch.plan.arms[batch.plan.run_at(attempt.run).arm].harness.clone();
         self.throttles.entry(harness).or_default().observe(&execution, now);
         let result = publish::result(batch, attempt, &state, execution);
-        let given = batch.plan.given_for(batch.plan.run_at(attempt.run));
-        if let Some(id) = given.and_then(|given| given.regrades.clone())
-            && record.standing == Standing::Counted
+        let fixed = batch.plan.fixed_run(batch.plan.run_at(attempt.run));
+        if let Some(id) = fixed.and_then(|fixed| fixed.regrades.clone())
+            && record.standing == AttemptStanding::Counted
             && record.outcome.is_graded()
         {
             self.effects.writes.push(Write::Regrade(id, result.clone().into()));
@@ -85,7 +86,7 @@ impl Scheduler {
     }
 
     /// Squares the leases with an attempt that a worker says it is running.
-    pub(super) fn adopt(&mut self, attempt: &AttemptId, report: &Report, now: Now) {
+    pub(super) fn adopt(&mut self, attempt: &AttemptId, report: &WorkerReport, now: Now) {
         let batch = self.batches.get(&attempt.batch);
         let batch = batch.filter(|batch| batch.plan.includes(batch.plan.run_at(attempt.run)));
         let run = batch.and_then(|batch| batch.runs.get(&attempt.run));
@@ -113,7 +114,7 @@ impl Scheduler {
     pub(super) fn grant(
         &mut self,
         attempt: AttemptId,
-        to: &Report,
+        to: &WorkerReport,
         started_at: std::time::SystemTime,
     ) {
         let lease = Lease {
@@ -165,17 +166,17 @@ fn standing(
     run: &RunState,
     was_leased: bool,
     batch: BatchState,
-) -> Standing {
+) -> AttemptStanding {
     let transient = execution.error.as_ref().is_some_and(|error| error.kind.is_transient());
     let is_open = batch == BatchState::Open;
     match execution.outcome {
-        _ if run.is_graded() => Standing::Superseded,
-        outcome if outcome.is_graded() => Standing::Counted,
-        _ if !was_leased || run.outcome.is_some() => Standing::Superseded,
-        _ if !run.leased.is_empty() => Standing::Retried,
+        _ if run.is_graded() => AttemptStanding::Superseded,
+        outcome if outcome.is_graded() => AttemptStanding::Counted,
+        _ if !was_leased || run.outcome.is_some() => AttemptStanding::Superseded,
+        _ if !run.leased.is_empty() => AttemptStanding::Retried,
         // The batch was resumed meanwhile, or the worker was told to exit at once.
-        Outcome::Cancelled if is_open => Standing::Retried,
-        _ if is_open && transient && run.retries < MOST_RETRIES => Standing::Retried,
-        _ => Standing::Counted,
+        Outcome::Cancelled if is_open => AttemptStanding::Retried,
+        _ if is_open && transient && run.retries < MOST_RETRIES => AttemptStanding::Retried,
+        _ => AttemptStanding::Counted,
     }
 }

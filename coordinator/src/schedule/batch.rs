@@ -9,7 +9,7 @@ use thunderjar_common::{
     status::{BatchState, Counts},
 };
 
-use super::{AttemptRecord, BatchRecord, Entry, Standing, budget::Costs};
+use super::{AttemptRecord, AttemptStanding, BatchRecord, Entry, budget::Costs};
 use crate::stats::{Level, Settler, shuffled_round};
 
 /// Kept only for runs that have been dealt, so a queued run costs no memory.
@@ -47,7 +47,7 @@ pub struct Batch {
     pub cursors: Vec<u32>,
     /// One past the last draw that was ever dealt.
     pub frontier: u32,
-    /// When it was last served, in deals.
+    /// When it was last served, in dispatches.
     pub last_served: u64,
     rounds: HashMap<u32, Round>,
     settler: Option<Settler>,
@@ -118,9 +118,11 @@ impl Batch {
             *summary.spent_usd.get_or_insert(0.0) += cost;
         }
         match attempt.standing {
-            Standing::Superseded => {}
-            Standing::Retried => state.retries += u32::from(attempt.outcome == Outcome::Error),
-            Standing::Counted => {
+            AttemptStanding::Superseded => {}
+            AttemptStanding::Retried => {
+                state.retries += u32::from(attempt.outcome == Outcome::Error)
+            }
+            AttemptStanding::Counted => {
                 let replaced = state.outcome.replace(attempt.outcome);
                 *summary.counts.of(attempt.outcome) += 1;
                 if let Some(replaced) = replaced {
@@ -178,9 +180,10 @@ impl Batch {
         self.rounds.entry(round).or_insert_with(|| {
             let tasks = self.plan.tasks.len();
             // A batch without agents is no sample, and its plan has the order that is quickest.
-            let task_at = match self.plan.given {
-                Some(_) => (0..tasks).collect(),
-                None => shuffled_round(self.plan.seed, round, tasks),
+            let task_at = if self.plan.fixed_runs.is_empty() {
+                shuffled_round(self.plan.seed, round, tasks)
+            } else {
+                (0..tasks).collect()
             };
             let mut place_of = vec![0; task_at.len()];
             (0..).zip(&task_at).for_each(|(place, &task)| place_of[task] = place);

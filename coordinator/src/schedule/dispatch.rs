@@ -63,13 +63,13 @@ impl Scheduler {
                 .map(|(id, batch)| (batch.attempts_running(), batch.last_served, id.clone()))
                 .collect();
             queue.sort();
-            if !queue.iter().any(|(_, _, id)| self.deal_one(id, now)) {
+            if !queue.iter().any(|(_, _, id)| self.dispatch_one(id, now)) {
                 return;
             }
         }
     }
 
-    fn deal_one(&mut self, id: &BatchId, now: Now) -> bool {
+    fn dispatch_one(&mut self, id: &BatchId, now: Now) -> bool {
         let next = self.batches.get_mut(id).map(|batch| batch.next_runs()).unwrap_or_default();
         for &(draw, run) in &next {
             let batch = &self.batches[id];
@@ -105,18 +105,19 @@ impl Scheduler {
     fn best_worker(&mut self, id: &BatchId, run: Run) -> Option<WorkerId> {
         let plan = &self.batches[id].plan;
         let commit = plan.commit_of(run.task, run.arm);
-        let mut best = None;
+        let (needs, mut best) = (plan.needs(run), None);
         for worker_id in &self.vacancies {
             let Some(worker) = self.workers.get_mut(worker_id) else { continue };
-            match worker.fit(id, plan, run.arm) {
+            match worker.fit(id, plan, run, &needs) {
                 Ok(()) => {
                     let warm =
                         worker.report.as_ref().is_some_and(|r| r.warm_commits.contains(commit));
                     best = best.max(Some((warm, worker.free_slots(), worker_id)));
                 }
-                Err(Unfit::NotProbed(program)) => {
-                    let order = Order::ProbeProgram(program.to_owned());
-                    worker.send(order, &mut self.effects);
+                Err(Unfit::NotProbed) => {
+                    for need in &needs {
+                        worker.send(Order::Probe(need.clone()), &mut self.effects);
+                    }
                 }
                 Err(_) => {}
             }
@@ -129,8 +130,8 @@ impl Scheduler {
         else {
             return;
         };
-        self.deals += 1;
-        batch.last_served = self.deals;
+        self.dispatches += 1;
+        batch.last_served = self.dispatches;
         let index = batch.plan.run_index(run);
         let number = batch.runs.get(&index).map_or(0, |state| state.last_number) + 1;
         let attempt = AttemptId { batch: id.clone(), run: index, number };

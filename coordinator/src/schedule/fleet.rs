@@ -6,16 +6,17 @@ use std::{
 };
 
 use thunderjar_common::{
-    ids::{AttemptId, BatchId, Label},
-    plan::Plan,
+    fleet::{Capabilities, Need, WorkerReport},
+    ids::{AttemptId, BatchId, Label, PresetName},
+    plan::{Plan, Run},
     status::Phase,
 };
 
-use super::{Effects, LinkId, Order, Report};
+use super::{Effects, LinkId, Order};
 
 pub struct Worker {
     /// Absent for a worker that is known only from leases read at start-up.
-    pub report: Option<Report>,
+    pub report: Option<WorkerReport>,
     pub link: Option<Link>,
     pub last_heard: Instant,
     pub leases: BTreeSet<AttemptId>,
@@ -28,14 +29,19 @@ pub struct Link {
     /// Starts that no report reflects yet, with the count of orders at which one will.
     pub starts_in_flight: BTreeMap<AttemptId, u64>,
     pub stops_sent: BTreeSet<AttemptId>,
-    pub probes_sent: BTreeSet<String>,
+    probes_sent: BTreeSet<Need>,
+    presets: BTreeSet<PresetName>,
+    /// The parts of a spec that the worker does not know. Mostly there are none.
+    unknown_parts: BTreeSet<String>,
     pub draining: bool,
 }
 
 impl Link {
-    pub fn new(id: LinkId) -> Self {
+    pub fn new(id: LinkId, capabilities: &Capabilities) -> Self {
         Self {
             id,
+            presets: capabilities.presets.clone(),
+            unknown_parts: capabilities.unknown_parts(),
             orders_sent: 0,
             starts_in_flight: BTreeMap::new(),
             stops_sent: BTreeSet::new(),
@@ -45,15 +51,18 @@ impl Link {
     }
 }
 
-/// Why a worker cannot take an arm, whether or not it has a free slot.
+/// Why a worker cannot take a run, whether or not it has a free slot.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unfit<'a> {
     /// It is not connected, or serves other batches.
     Absent,
     Closed(&'a str),
     LacksLabel(&'a Label),
-    LacksProgram(&'a str),
-    NotProbed(&'a str),
+    LacksPreset(&'a PresetName),
+    UnknownPart(&'a str),
+    /// It has answered a probe with this.
+    Refuses(&'a str),
+    NotProbed,
     Paused(&'a str),
 }
 
@@ -70,7 +79,7 @@ impl Worker {
                 link.starts_in_flight.insert(attempt.clone(), link.orders_sent + 1).is_none()
             }
             Order::Stop(attempt) => link.stops_sent.insert(attempt.clone()),
-            Order::ProbeProgram(program) => link.probes_sent.insert(program.clone()),
+            Order::Probe(need) => link.probes_sent.insert(need.clone()),
             Order::Drain => !std::mem::replace(&mut link.draining, true),
         };
         if is_news {
@@ -91,7 +100,14 @@ impl Worker {
         slots.saturating_sub(self.busy_slots())
     }
 
-    pub fn fit<'a>(&'a self, batch: &BatchId, plan: &'a Plan, arm: usize) -> Result<(), Unfit<'a>> {
+    /// `needs` are those of the run.
+    pub fn fit<'a>(
+        &'a self,
+        batch: &BatchId,
+        plan: &'a Plan,
+        run: Run,
+        needs: &[Need],
+    ) -> Result<(), Unfit<'a>> {
         let (Some(report), Some(link)) = (&self.report, &self.link) else {
             return Err(Unfit::Absent);
         };
@@ -107,15 +123,27 @@ impl Worker {
         if let Some(label) = required.iter().find(|label| !report.labels.contains(label)) {
             return Err(Unfit::LacksLabel(label));
         }
-        let arm = &plan.arms[arm];
-        let Some(harness) = arm.agent.harness() else { return Ok(()) };
-        if let Some(reason) = report.paused_harnesses.get(&arm.harness) {
-            return Err(Unfit::Paused(reason));
+        let arm = &plan.arms[run.arm];
+        if let Some(harness) = arm.agent.harness() {
+            if let Some(reason) = report.paused_harnesses.get(&arm.harness) {
+                return Err(Unfit::Paused(reason));
+            }
+            if let Some(preset) = harness.preset.as_ref().filter(|it| !link.presets.contains(it)) {
+                return Err(Unfit::LacksPreset(preset));
+            }
         }
-        match harness.program.as_deref().map(|program| (program, report.programs.get(program))) {
-            Some((program, None)) => Err(Unfit::NotProbed(program)),
-            Some((program, Some(false))) => Err(Unfit::LacksProgram(program)),
-            _ => Ok(()),
+        if !link.unknown_parts.is_empty() {
+            let parts = plan.spec(run).parts();
+            if let Some(part) = link.unknown_parts.iter().find(|part| parts.contains(*part)) {
+                return Err(Unfit::UnknownPart(part));
+            }
         }
+        for need in needs {
+            let answer = report.answers.iter().find(|answer| answer.need == *need);
+            if let Some(refusal) = &answer.ok_or(Unfit::NotProbed)?.refusal {
+                return Err(Unfit::Refuses(refusal));
+            }
+        }
+        Ok(())
     }
 }

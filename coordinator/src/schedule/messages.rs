@@ -1,20 +1,17 @@
 //! What goes into the scheduler and what comes out.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
     sync::Arc,
     time::{Instant, SystemTime},
 };
 
 use serde::{Deserialize, Serialize};
 use thunderjar_common::{
-    ids::{
-        AttemptId, BatchId, CommitId, HarnessId, Label, ResultId, RunIndex, UserName, WorkerId,
-        WorkerName,
-    },
+    fleet::Need,
+    ids::{AttemptId, BatchId, ResultId, RunIndex, UserName, WorkerId, WorkerName},
     plan::Plan,
     result::{Outcome, RunResult},
-    status::{BatchSummary, Phase},
+    status::BatchSummary,
 };
 
 #[derive(Clone, Copy)]
@@ -29,32 +26,12 @@ pub struct Now {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LinkId(pub u64);
 
-/// See `Report` in `worker.proto`.
-#[derive(Clone, Debug)]
-pub struct Report {
-    pub worker: WorkerId,
-    pub process: u64,
-    pub name: WorkerName,
-    pub slots: u32,
-    pub labels: Vec<Label>,
-    pub only_batches: Vec<BatchId>,
-    pub held: BTreeMap<AttemptId, Phase>,
-    pub orders_seen: u64,
-    pub closed_because: Option<String>,
-    /// Whether each probed program was found.
-    pub programs: BTreeMap<String, bool>,
-    pub paused_harnesses: BTreeMap<HarnessId, String>,
-    pub paused_batches: BTreeMap<BatchId, String>,
-    pub warm_commits: BTreeSet<CommitId>,
-    pub leaving: bool,
-}
-
 #[derive(Clone, Debug)]
 pub enum Order {
     Start(AttemptId, Arc<Plan>),
     Stop(AttemptId),
     Drain,
-    ProbeProgram(String),
+    Probe(Need),
 }
 
 /// An attempt that a worker is taken to hold.
@@ -91,14 +68,14 @@ pub struct AttemptRecord {
     pub run: RunIndex,
     pub number: u32,
     pub outcome: Outcome,
-    pub standing: Standing,
+    pub standing: AttemptStanding,
     /// False where the coordinator wrote a silent worker off; its own account may still come.
     pub delivered: bool,
     pub cost_usd: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Standing {
+pub enum AttemptStanding {
     /// It is the run's result.
     Counted,
     /// It gave no fair result, and another attempt follows.
@@ -142,4 +119,8 @@ pub enum Refusal {
     OtherPlan(BatchId),
     #[error("batch {0} belongs to {1}; add --force to cancel it anyway")]
     NotOwner(BatchId, UserName),
+    #[error(
+        "batch {0} cannot be read from the store ({1}); its results are not affected, and `cancel --force` closes it"
+    )]
+    UnreadableBatch(BatchId, String),
 }

@@ -13,7 +13,7 @@ mod status;
 mod tests;
 
 pub use messages::{
-    AttemptRecord, BatchRecord, Effects, Entry, Lease, LinkId, Now, Order, Refusal, Report,
-    Standing, Write,
+    AttemptRecord, AttemptStanding, BatchRecord, Effects, Entry, Lease, LinkId, Now, Order,
+    Refusal, Write,
 };
 pub use scheduler::Scheduler;

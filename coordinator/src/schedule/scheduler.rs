@@ -7,13 +7,14 @@ use std::{
 };
 
 use thunderjar_common::{
+    fleet::{Capabilities, WorkerReport},
     ids::{AttemptId, BatchId, Digest, HarnessId, UserName, WorkerId},
     plan::Plan,
     status::{BatchState, BatchSummary, Counts, Phase},
 };
 
 use super::{
-    BatchRecord, Effects, Entry, Lease, LinkId, Now, Order, Refusal, Report, Write,
+    BatchRecord, Effects, Entry, Lease, LinkId, Now, Order, Refusal, Write,
     batch::Batch,
     dispatch::Throttle,
     fleet::{Link, Worker},
@@ -32,7 +33,7 @@ pub struct Scheduler {
     pub(super) vacancies: BTreeSet<WorkerId>,
     pub(super) leases: BTreeMap<AttemptId, Lease>,
     pub(super) throttles: HashMap<HarnessId, Throttle>,
-    pub(super) deals: u64,
+    pub(super) dispatches: u64,
     pub(super) changed: BTreeSet<BatchId>,
     pub(super) effects: Effects,
 }
@@ -47,7 +48,7 @@ impl Scheduler {
             vacancies: BTreeSet::new(),
             leases: BTreeMap::new(),
             throttles: HashMap::new(),
-            deals: 0,
+            dispatches: 0,
             changed: BTreeSet::new(),
             effects: Effects::default(),
         }
@@ -147,13 +148,19 @@ impl Scheduler {
     }
 
     /// Returns false if the stream is over: the worker is leaving, or has a newer one.
-    pub fn report(&mut self, link_id: LinkId, report: Report, now: Now) -> bool {
+    pub fn report(
+        &mut self,
+        link_id: LinkId,
+        capabilities: &Capabilities,
+        report: WorkerReport,
+        now: Now,
+    ) -> bool {
         let id = report.worker.clone();
         let worker = self.workers.entry(id.clone()).or_insert_with(|| Worker::new(now.steady));
         let link = match &mut worker.link {
             Some(link) if link.id > link_id => return false,
             Some(link) if link.id == link_id => link,
-            other => other.insert(Link::new(link_id)),
+            other => other.insert(Link::new(link_id, capabilities)),
         };
         link.starts_in_flight.retain(|_, sent| *sent > report.orders_seen && !report.leaving);
         let in_flight = &link.starts_in_flight;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use thunderjar_common::{
     ids::{AttemptId, BatchId, ResultId, WorkerId},
-    plan::Plan,
+    plan::{Plan, Run},
     status::{BatchStatus, Phase, RunningRun, WorkerStatus},
 };
 
@@ -24,7 +24,7 @@ impl Scheduler {
         let leases = self.leases.values().filter(|lease| lease.attempt.batch == *id);
         let running: Vec<_> = leases.map(|lease| self.running_run(lease, &batch.plan)).collect();
         let waits: Vec<_> =
-            next.iter().map(|(_, run)| self.wait(id, &batch.plan, run.arm, now)).collect();
+            next.iter().map(|(_, run)| self.wait(id, &batch.plan, *run, now)).collect();
         let affordable = |(draw, _): &(u32, _)| batch.can_afford(*draw, &next);
         let could_start =
             next.iter().zip(&waits).any(|(run, wait)| affordable(run) && !wait.needs_a_person);
@@ -50,8 +50,8 @@ impl Scheduler {
         }
     }
 
-    fn wait(&self, id: &BatchId, plan: &Plan, arm: usize, now: Now) -> Wait {
-        let harness = &plan.arms[arm].harness;
+    fn wait(&self, id: &BatchId, plan: &Plan, run: Run, now: Now) -> Wait {
+        let harness = &plan.arms[run.arm].harness;
         let passing = |reason: Option<String>| Wait {
             reasons: reason.into_iter().collect(),
             needs_a_person: false,
@@ -59,7 +59,7 @@ impl Scheduler {
         if let Some(check) = &self.batches[id].record.summary.awaits {
             return passing(Some(format!("batch {check} grades the bases of its new tasks first")));
         }
-        match self.holdup(&plan.arms[arm], now) {
+        match self.holdup(&plan.arms[run.arm], now) {
             Some(Holdup::BackingOff) => {
                 return passing(Some(format!(
                     "{harness} is backing off after a rate limit or an outage"
@@ -70,17 +70,21 @@ impl Scheduler {
             }
             None => {}
         }
-        let mut reasons = Vec::new();
+        let (needs, mut reasons) = (plan.needs(run), Vec::new());
         for worker in self.workers.values() {
             let Some(name) = worker.report.as_ref().map(|report| &report.name) else { continue };
-            reasons.push(match worker.fit(id, plan, arm) {
-                Ok(()) | Err(Unfit::NotProbed(_)) => return passing(None),
+            reasons.push(match worker.fit(id, plan, run, &needs) {
+                Ok(()) | Err(Unfit::NotProbed) => return passing(None),
                 Err(Unfit::Absent) => continue,
                 Err(Unfit::Closed(why)) => format!("worker {name} takes no work: {why}"),
                 Err(Unfit::LacksLabel(label)) => format!("worker {name} lacks the label {label}"),
-                Err(Unfit::LacksProgram(program)) => {
-                    format!("worker {name} has no {program} on its PATH")
+                Err(Unfit::LacksPreset(preset)) => {
+                    format!("worker {name} has no preset {preset}; upgrade it")
                 }
+                Err(Unfit::UnknownPart(part)) => {
+                    format!("worker {name} does not know the setting {part}; upgrade it")
+                }
+                Err(Unfit::Refuses(refusal)) => format!("worker {name} {refusal}"),
                 Err(Unfit::Paused(why)) => format!("{harness} is paused on worker {name}: {why}"),
             });
         }
@@ -131,8 +135,8 @@ impl Scheduler {
         (queued.sum(), self.leases.len() as u32)
     }
 
-    pub fn holds(&self, worker: &WorkerId, attempt: &AttemptId) -> bool {
-        self.leases.get(attempt).is_some_and(|lease| lease.worker == *worker)
+    pub fn leased_to(&self, worker: &WorkerId) -> BTreeSet<AttemptId> {
+        self.workers.get(worker).map(|worker| worker.leases.clone()).unwrap_or_default()
     }
 
     /// The running attempt whose result's id will start with `prefix`.

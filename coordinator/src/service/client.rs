@@ -6,10 +6,11 @@ use thunderjar_common::{
     ids::{BatchId, ProjectId, ResultId, UserName},
     limits::{MEASUREMENTS_PER_TASK, RESULT_BYTES},
     plan::Plan,
+    query::{RunSearch, Selection},
     result::RunResult,
-    status::BatchStatus,
 };
 use thunderjar_proto::{client_service_server::ClientService, *};
+use tokio::task::block_in_place;
 use tonic::{Request, Response, Status};
 
 use super::{
@@ -17,32 +18,42 @@ use super::{
     auth::only,
     streams::replies,
     wire::{
-        Replies, from_json, invalid, parse, to_json, {self},
+        Replies, all_to_wire, invalid, parse, {self},
     },
 };
-use crate::{credentials::Role, query};
+use crate::{credentials::Role, query, store::ImportedResult};
 
 type Answer<T> = Result<Response<T>, Status>;
 
-fn importable(json: &[u8]) -> Result<RunResult, Status> {
-    let result: RunResult = from_json(json)?;
-    if json.len() > RESULT_BYTES || result.measurements.len() > MEASUREMENTS_PER_TASK {
+fn importable(bytes: &[u8]) -> Result<ImportedResult, Status> {
+    let too_large = |which: &dyn std::fmt::Display| {
         let limits = format!("{RESULT_BYTES} bytes or {MEASUREMENTS_PER_TASK} measurements");
-        return Err(invalid(format!("result {} has more than {limits}; leave it out", result.id)));
+        invalid(format!("{which} has more than {limits}; leave it out"))
+    };
+    if bytes.len() > 2 * RESULT_BYTES {
+        return Err(too_large(&"a result"));
     }
-    Ok(result)
+    let result = RunResult::from_wire(bytes)?;
+    let json = serde_json::to_vec(&result).map_err(invalid)?;
+    if json.len() > RESULT_BYTES || result.measurements.len() > MEASUREMENTS_PER_TASK {
+        return Err(too_large(&format_args!("result {}", result.id)));
+    }
+    Ok(ImportedResult { result, json })
 }
 
 #[tonic::async_trait]
 impl ClientService for Services {
-    type AttendStream = Replies<AttendResponse>;
+    type KeepAliveStream = Replies<KeepAliveResponse>;
 
-    async fn attend(&self, request: Request<AttendRequest>) -> Answer<Self::AttendStream> {
+    async fn keep_alive(
+        &self,
+        request: Request<KeepAliveRequest>,
+    ) -> Answer<Self::KeepAliveStream> {
         only(Role::Client, request)?;
-        let seat = self.attendance.join();
+        let guard = self.client_count.join();
         Ok(Response::new(replies(|outlet| async move {
-            let _seat = seat;
-            outlet.send(AttendResponse {}).await?;
+            let _guard = guard;
+            outlet.send(KeepAliveResponse {}).await?;
             std::future::pending().await
         })))
     }
@@ -50,7 +61,7 @@ impl ClientService for Services {
     async fn submit(&self, request: Request<SubmitRequest>) -> Answer<SubmitResponse> {
         let request = only(Role::Client, request)?;
         let id: BatchId = parse(&request.batch_id)?;
-        let plan: Plan = from_json(&request.plan_json)?;
+        let plan = Plan::from_wire(&request.plan)?;
         plan.check().map_err(invalid)?;
         if let Some(asset) = plan.blobs().find(|blob| !self.store.assets.has(blob)) {
             return Err(Status::failed_precondition(format!(
@@ -60,7 +71,7 @@ impl ClientService for Services {
         tracing::info!(batch = %id, experiment = %plan.experiment, runs = plan.size(), "batch submitted");
         let submitted = self.driver.call(move |core| {
             core.load(&id)?;
-            Ok(core.scheduler.submit(id, Arc::new(plan), core.now))
+            core.scheduler.submit(id, Arc::new(plan), core.now)
         });
         submitted.await??;
         Ok(Response::new(SubmitResponse {}))
@@ -78,10 +89,7 @@ impl ClientService for Services {
         let request = only(Role::Client, request)?;
         let id: BatchId = parse(&request.batch_id)?;
         let user: Option<UserName> = (!request.force).then(|| parse(&request.user)).transpose()?;
-        let cancelled = self.driver.call(move |core| {
-            core.load(&id)?;
-            Ok(core.scheduler.cancel(&id, user.as_ref()))
-        });
+        let cancelled = self.driver.call(move |core| core.cancel(&id, user.as_ref()));
         cancelled.await??;
         Ok(Response::new(CancelResponse {}))
     }
@@ -94,7 +102,7 @@ impl ClientService for Services {
         }
         let resumed = self.driver.call(move |core| {
             core.load(&id)?;
-            Ok(core.scheduler.resume(&id, request.budget_usd, core.now))
+            core.scheduler.resume(&id, request.budget_usd, core.now)
         });
         Ok(Response::new(ResumeResponse { cursor: resumed.await?? }))
     }
@@ -104,7 +112,7 @@ impl ClientService for Services {
         request: Request<DrainWorkerRequest>,
     ) -> Answer<DrainWorkerResponse> {
         let request = only(Role::Client, request)?;
-        self.driver.call(move |core| Ok(core.scheduler.drain(&request.worker))).await??;
+        self.driver.call(move |core| core.scheduler.drain(&request.worker)).await??;
         Ok(Response::new(DrainWorkerResponse {}))
     }
 
@@ -122,13 +130,11 @@ impl ClientService for Services {
         let statuses = self.driver.call(move |core| {
             let status = |record: crate::schedule::BatchRecord| {
                 let live = core.scheduler.batch_status(&record.summary.id, core.now);
-                live.map_or_else(|| BatchStatus::at_rest(record.summary), |(status, _)| status)
+                live.map_or_else(|| core.at_rest(record.summary), |(status, _)| status)
             };
-            Ok(records.into_iter().map(status).collect::<Vec<_>>())
+            records.into_iter().map(status).collect::<Vec<_>>()
         });
-        Ok(Response::new(ListBatchesResponse {
-            batches_json: statuses.await?.iter().map(to_json).collect(),
-        }))
+        Ok(Response::new(ListBatchesResponse { batches: all_to_wire(&statuses.await?) }))
     }
 
     async fn list_workers(
@@ -136,10 +142,8 @@ impl ClientService for Services {
         request: Request<ListWorkersRequest>,
     ) -> Answer<ListWorkersResponse> {
         only(Role::Client, request)?;
-        let workers = self.driver.call(|core| Ok(core.scheduler.worker_statuses())).await?;
-        Ok(Response::new(ListWorkersResponse {
-            workers_json: workers.iter().map(to_json).collect(),
-        }))
+        let workers = self.driver.call(|core| core.scheduler.worker_statuses()).await?;
+        Ok(Response::new(ListWorkersResponse { workers: all_to_wire(&workers) }))
     }
 
     async fn list_experiments(
@@ -148,17 +152,15 @@ impl ClientService for Services {
     ) -> Answer<ListExperimentsResponse> {
         let project = only(Role::Client, request)?.project.as_deref().map(parse).transpose()?;
         let experiments = self.query(|store| store.experiments(project)).await?;
-        Ok(Response::new(ListExperimentsResponse {
-            experiments_json: experiments.iter().map(to_json).collect(),
-        }))
+        Ok(Response::new(ListExperimentsResponse { experiments: all_to_wire(&experiments) }))
     }
 
     async fn find_runs(&self, request: Request<FindRunsRequest>) -> Answer<FindRunsResponse> {
         let request = only(Role::Client, request)?;
         let (selection, search) =
-            (wire::selection(request.selection)?, from_json(&request.search_json)?);
+            (Selection::from_wire(&request.selection)?, RunSearch::from_wire(&request.search)?);
         let page = self.query(move |store| Ok(query::find_runs(&store.rows(&selection)?, &search)));
-        Ok(Response::new(FindRunsResponse { page_json: to_json(&page.await?) }))
+        Ok(Response::new(FindRunsResponse { page: page.await?.to_wire() }))
     }
 
     type ListResultsStream = Replies<ListResultsResponse>;
@@ -167,18 +169,44 @@ impl ClientService for Services {
         &self,
         request: Request<ListResultsRequest>,
     ) -> Answer<Self::ListResultsStream> {
-        let request = only(Role::Client, request)?;
-        let selection = wire::selection(request.selection)?;
-        Ok(Response::new(replies(|outlet| {
-            self.clone().send_results(selection, request.brief, outlet)
-        })))
+        self.send_results(
+            &only(Role::Client, request)?.selection,
+            |store, row| Ok(store.result(&row)?.to_wire()),
+            |results| ListResultsResponse { results },
+        )
+    }
+
+    type ListBriefResultsStream = Replies<ListBriefResultsResponse>;
+
+    async fn list_brief_results(
+        &self,
+        request: Request<ListBriefResultsRequest>,
+    ) -> Answer<Self::ListBriefResultsStream> {
+        self.send_results(
+            &only(Role::Client, request)?.selection,
+            |_, row| Ok(row.into_brief().to_wire()),
+            |results| ListBriefResultsResponse { results },
+        )
+    }
+
+    type ExportResultsStream = Replies<ExportResultsResponse>;
+
+    async fn export_results(
+        &self,
+        request: Request<ExportResultsRequest>,
+    ) -> Answer<Self::ExportResultsStream> {
+        self.send_results(
+            &only(Role::Client, request)?.selection,
+            |store, row| Ok(store.result_json(&row)?.into()),
+            |lines| ExportResultsResponse { lines },
+        )
     }
 
     async fn list_cells(&self, request: Request<ListCellsRequest>) -> Answer<ListCellsResponse> {
-        let selection = wire::selection(only(Role::Client, request)?.selection)?;
+        let selection = Selection::from_wire(&only(Role::Client, request)?.selection)?;
         let cells =
             self.query(move |store| Ok(query::stored_cells(&store.rows(&selection)?))).await?;
-        Ok(Response::new(ListCellsResponse { cells_json: cells.iter().map(to_json).collect() }))
+        Ok(Response::new(ListCellsResponse { cells: all_to_wire(&cells) }))
     }
 
     async fn get_result(&self, request: Request<GetResultRequest>) -> Answer<GetResultResponse> {
@@ -188,11 +216,11 @@ impl ClientService for Services {
             store
                 .rows_by_id(&prefix)?
                 .iter()
-                .map(|row| store.result_json(row))
+                .map(|row| store.result(row))
                 .collect::<anyhow::Result<Vec<_>>>()
         });
         match <[_; 1]>::try_from(found.await?) {
-            Ok([json]) => Ok(Response::new(GetResultResponse { result_json: json.into() })),
+            Ok([result]) => Ok(Response::new(GetResultResponse { result: result.to_wire() })),
             Err(none) if none.is_empty() => Err(Status::not_found(format!(
                 "no result has the id {id}; `list results` shows the ids, and `compare --batch` takes a batch's"
             ))),
@@ -217,17 +245,21 @@ impl ClientService for Services {
         let (selection, baseline, margin) = wire::comparison(only(Role::Client, request)?)?;
         let compared =
             self.query(move |store| query::compare(store, &selection, baseline.as_deref(), margin));
-        Ok(Response::new(CompareResponse { comparison_json: to_json(&compared.await??) }))
+        Ok(Response::new(CompareResponse { comparison: compared.await??.to_wire() }))
     }
 
-    async fn survey(&self, request: Request<SurveyRequest>) -> Answer<SurveyResponse> {
-        let SurveyRequest { compare, runs_per_cell, most_runs } = only(Role::Client, request)?;
+    async fn compare_in_detail(
+        &self,
+        request: Request<CompareInDetailRequest>,
+    ) -> Answer<CompareInDetailResponse> {
+        let CompareInDetailRequest { compare, runs_per_cell, most_runs } =
+            only(Role::Client, request)?;
         let (selection, baseline, margin) = wire::comparison(compare.unwrap_or_default())?;
         let runs = query::RunsToName { per_cell: runs_per_cell as usize, most: most_runs as usize };
-        let surveyed = self.query(move |store| {
-            query::survey(store, &selection, baseline.as_deref(), margin, runs)
+        let compared = self.query(move |store| {
+            query::detail(store, &selection, baseline.as_deref(), margin, runs)
         });
-        Ok(Response::new(SurveyResponse { survey_json: to_json(&surveyed.await??) }))
+        Ok(Response::new(CompareInDetailResponse { detail: compared.await??.to_wire() }))
     }
 
     async fn read_artifact(
@@ -243,10 +275,16 @@ impl ClientService for Services {
     }
 
     async fn import(&self, request: Request<ImportRequest>) -> Answer<ImportResponse> {
-        let documents = only(Role::Client, request)?.results_json;
-        let results =
-            documents.iter().map(|json| importable(json)).collect::<Result<Vec<_>, _>>()?;
-        let added = self.driver.call(move |core| core.store.import(&results)).await?;
+        let results = only(Role::Client, request)?.results;
+        let added = block_in_place(|| {
+            let results =
+                results.iter().map(|bytes| importable(bytes)).collect::<Result<Vec<_>, _>>()?;
+            self.store.import(&results).map_err(|error| {
+                Status::resource_exhausted(format!(
+                    "the coordinator cannot write to its store: {error:#}"
+                ))
+            })
+        })?;
         Ok(Response::new(ImportResponse { added }))
     }
 

@@ -1,13 +1,13 @@
 //! The gRPC services. Wire types go no further than this module.
 
-mod attendance;
 mod auth;
 mod blobs;
 mod client;
+mod client_count;
 mod streams;
 mod wire;
 mod worker;
 
-pub use attendance::Attendance;
 pub use auth::Authenticate;
+pub use client_count::ClientCount;
 pub use wire::Services;

@@ -5,20 +5,21 @@ use std::{io::BufWriter, time::Duration};
 use thunderjar_common::{
     ids::{AttemptId, BatchId, ResultId},
     limits::CHUNK_BYTES,
+    query::Selection,
 };
-use thunderjar_proto::{BackupResponse, ListResultsResponse, TailLogResponse, WatchResponse};
+use thunderjar_proto::{BackupResponse, TailLogResponse, WatchResponse, Wire};
 use tokio::sync::mpsc::{
     Sender, {self},
 };
 use tokio_stream::{StreamExt, wrappers::ReceiverStream};
 use tokio_util::io::{ReaderStream, SyncIoBridge};
-use tonic::{Status, codegen::Bytes};
+use tonic::{Response, Status, codegen::Bytes};
 
 use super::{
     Services,
-    wire::{Replies, damaged, to_json},
+    wire::{Replies, damaged},
 };
-use crate::{schedule::Refusal, store::Selection};
+use crate::store::{Row, Store};
 
 /// Results are limited in size, so this many stay under the limit for a message.
 const RESULTS_PER_WATCH_MESSAGE: u64 = 24;
@@ -64,8 +65,7 @@ impl Services {
         let mut last_sent = None;
         loop {
             let asked = id.clone();
-            let found = self.driver.call(move |core| core.status(&asked)).await?;
-            let (status, length) = found.ok_or_else(|| Refusal::UnknownBatch(id.clone()))?;
+            let (status, length) = self.driver.call(move |core| core.status(&asked)).await??;
             while cursor < length || last_sent.as_ref() != Some(&status) {
                 let (batch, range) = (
                     id.clone(),
@@ -73,12 +73,12 @@ impl Services {
                 );
                 cursor = range.end;
                 let results = self.query(move |store| store.counted_results(&batch, range)).await?;
-                let (result_cursors, results_json) =
-                    results.into_iter().map(|(at, json)| (at, Bytes::from(json))).unzip();
+                let (result_cursors, results) =
+                    results.into_iter().map(|(at, result)| (at, result.to_wire())).unzip();
                 outlet
                     .send(WatchResponse {
-                        status_json: to_json(&status),
-                        results_json,
+                        status: status.to_wire(),
+                        results,
                         cursor,
                         result_cursors,
                     })
@@ -93,35 +93,34 @@ impl Services {
         }
     }
 
-    pub async fn send_results(
-        self,
-        selection: Selection,
-        brief: bool,
-        outlet: Outlet<ListResultsResponse>,
-    ) -> Result<(), Status> {
-        let rows = self.query(move |store| store.rows(&selection)).await?;
-        let (mut results_json, mut bytes) = (Vec::new(), 0);
-        for row in rows {
-            let json = if brief {
-                to_json(&row.into_brief())
-            } else {
-                self.store.result_json(&row).map_err(damaged)?.into()
-            };
-            bytes += json.len();
-            results_json.push(json);
-            if bytes >= LIST_MESSAGE_BYTES {
-                bytes = 0;
-                outlet
-                    .send(ListResultsResponse { results_json: std::mem::take(&mut results_json) })
-                    .await?;
+    /// Streams the selected results, each as `encode` gives it.
+    pub fn send_results<T: Send + 'static>(
+        &self,
+        selection: &[u8],
+        encode: fn(&Store, Row) -> anyhow::Result<Bytes>,
+        message: fn(Vec<Bytes>) -> T,
+    ) -> Result<Response<Replies<T>>, Status> {
+        let (selection, services) = (Selection::from_wire(selection)?, self.clone());
+        Ok(Response::new(replies(|outlet| async move {
+            let mut rows = services.query(move |store| store.rows(&selection)).await?.into_iter();
+            while rows.len() > 0 {
+                let (mut group, mut bytes) = (Vec::new(), 0);
+                while bytes < LIST_MESSAGE_BYTES
+                    && let Some(row) = rows.next()
+                {
+                    let result = encode(&services.store, row).map_err(damaged)?;
+                    bytes += result.len();
+                    group.push(result);
+                }
+                outlet.send(message(group)).await?;
             }
-        }
-        outlet.send(ListResultsResponse { results_json }).await
+            Ok(())
+        })))
     }
 
     pub async fn running_attempt(&self, id: &ResultId) -> Result<Option<AttemptId>, Status> {
         let id = id.clone();
-        self.driver.call(move |core| Ok(core.scheduler.running_attempt(id.as_str()))).await
+        self.driver.call(move |core| core.scheduler.running_attempt(id.as_str())).await
     }
 
     pub async fn send_live_log(
@@ -145,8 +144,6 @@ impl Services {
     }
 
     pub async fn send_backup(self, outlet: Outlet<BackupResponse>) -> Result<(), Status> {
-        let checkpoint =
-            self.driver.call(|core| Ok(core.store.checkpoint())).await?.map_err(damaged)?;
         let (writer, reader) = tokio::io::duplex(4 * CHUNK_BYTES);
         let writer = BufWriter::with_capacity(CHUNK_BYTES, SyncIoBridge::new(writer));
         let sending = async {
@@ -156,7 +153,6 @@ impl Services {
             }
             Ok(())
         };
-        tokio::try_join!(self.query(move |store| store.write_backup(checkpoint, writer)), sending)
-            .map(drop)
+        tokio::try_join!(self.query(move |store| store.write_backup(writer)), sending).map(drop)
     }
 }

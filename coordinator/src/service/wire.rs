@@ -1,27 +1,21 @@
 //! What the services share, and the conversions between wire types and ours.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    fmt::Display,
-    pin::Pin,
-    str::FromStr,
-    sync::Arc,
-};
+use std::{fmt::Display, pin::Pin, str::FromStr, sync::Arc};
 
-use serde::{Serialize, de::DeserializeOwned};
-use thunderjar_common::{status::Phase, words::clip};
+use thunderjar_common::{fleet::WorkerReport, query::Selection, words::clip};
 use thunderjar_proto as proto;
+use thunderjar_proto::Wire;
 use tokio_stream::Stream;
 use tonic::{Status, codegen::Bytes};
 
-use super::Attendance;
+use super::ClientCount;
 use crate::{
     credentials::Tokens,
     driver::Driver,
     live_logs::LiveLogs,
     query::NotComparable,
-    schedule::{Order, Refusal, Report},
-    store::{Selection, Store},
+    schedule::{Order, Refusal},
+    store::Store,
 };
 
 #[derive(Clone)]
@@ -29,7 +23,7 @@ pub struct Services {
     pub driver: Driver,
     pub store: Arc<Store>,
     pub live_logs: LiveLogs,
-    pub attendance: Attendance,
+    pub client_count: ClientCount,
     pub tokens: Tokens,
 }
 
@@ -65,12 +59,8 @@ pub fn parse_all<T: FromStr<Err: Display>, C: FromIterator<T>>(
     texts.iter().map(|text| parse(text)).collect()
 }
 
-pub fn from_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, Status> {
-    serde_json::from_slice(json).map_err(invalid)
-}
-
-pub fn to_json(value: &impl Serialize) -> Bytes {
-    serde_json::to_vec(value).expect("plain data serializes").into()
+pub fn all_to_wire<T: Wire>(values: &[T]) -> Vec<Bytes> {
+    values.iter().map(T::to_wire).collect()
 }
 
 impl From<Refusal> for Status {
@@ -81,19 +71,10 @@ impl From<Refusal> for Status {
             }
             Refusal::OtherPlan(_) => Self::already_exists,
             Refusal::NotOwner(..) => Self::permission_denied,
+            Refusal::UnreadableBatch(..) => Self::data_loss,
         };
         status(refusal.to_string())
     }
-}
-
-pub fn selection(wire: Option<proto::Selection>) -> Result<Selection, Status> {
-    let wire = wire.unwrap_or_default();
-    Ok(Selection {
-        project: wire.project.as_deref().map(parse).transpose()?,
-        experiment: wire.experiment.as_deref().map(parse).transpose()?,
-        task: wire.task.as_deref().map(parse).transpose()?,
-        batches: parse_all(&wire.batches)?,
-    })
 }
 
 /// The selection, the baseline and the margin.
@@ -101,7 +82,7 @@ pub fn comparison(wire: proto::CompareRequest) -> Result<(Selection, Option<Stri
     if !(0.0..1.0).contains(&wire.margin) {
         return Err(invalid("the margin is a fraction from 0 up to 1"));
     }
-    Ok((selection(wire.selection)?, wire.baseline, wire.margin))
+    Ok((Selection::from_wire(&wire.selection)?, wire.baseline, wire.margin))
 }
 
 impl From<NotComparable> for Status {
@@ -112,54 +93,26 @@ impl From<NotComparable> for Status {
 
 const REASON_BYTES: usize = 1000;
 
-fn pauses<Id: FromStr<Err: Display> + Ord>(
-    wire: &HashMap<String, String>,
-) -> Result<BTreeMap<Id, String>, Status> {
-    wire.iter().map(|(id, reason)| Ok((parse(id)?, clip(reason, REASON_BYTES)))).collect()
-}
-
-pub fn report(wire: proto::Report) -> Result<Report, Status> {
-    let held = |held: &proto::Held| {
-        let phase = match held.phase() {
-            proto::Phase::Unspecified | proto::Phase::Setup => Phase::Setup,
-            proto::Phase::Agent => Phase::Agent,
-            proto::Phase::Measure => Phase::Measure,
-            proto::Phase::Deliver => Phase::Deliver,
-        };
-        Ok((parse(&held.attempt_id)?, phase))
-    };
-    let found = wire.programs_found.into_iter().map(|program| (program, true));
-    Ok(Report {
-        worker: parse(&wire.worker_id)?,
-        process: wire.process,
-        name: parse(&wire.name)?,
-        slots: wire.slots,
-        labels: parse_all(&wire.labels)?,
-        only_batches: parse_all(&wire.only_batches)?,
-        held: wire.held.iter().map(held).collect::<Result<_, Status>>()?,
-        orders_seen: wire.orders_seen,
-        closed_because: Some(clip(&wire.closed_because, REASON_BYTES))
-            .filter(|reason| !reason.is_empty()),
-        programs: found
-            .chain(wire.programs_missing.into_iter().map(|program| (program, false)))
-            .collect(),
-        paused_harnesses: pauses(&wire.paused_harnesses)?,
-        paused_batches: pauses(&wire.paused_batches)?,
-        warm_commits: parse_all(&wire.warm_commits)?,
-        leaving: wire.leaving,
-    })
+pub fn report(bytes: &[u8]) -> Result<WorkerReport, Status> {
+    let mut report = WorkerReport::from_wire(bytes)?;
+    let pauses = report.paused_harnesses.values_mut().chain(report.paused_batches.values_mut());
+    let refusals = report.answers.iter_mut().flat_map(|answer| &mut answer.refusal);
+    for reason in pauses.chain(refusals).chain(&mut report.closed_because) {
+        *reason = clip(reason, REASON_BYTES);
+    }
+    Ok(report)
 }
 
 pub fn order(order: Order) -> proto::LinkResponse {
-    use proto::link_response::Order as Wire;
+    use proto::link_response::Order as Sent;
     let order = match order {
-        Order::Start(attempt, plan) => Wire::Start(proto::Start {
+        Order::Start(attempt, plan) => Sent::Start(proto::Start {
             attempt_id: attempt.to_string(),
-            spec_json: to_json(&plan.spec(plan.run_at(attempt.run))),
+            spec: plan.spec(plan.run_at(attempt.run)).to_wire(),
         }),
-        Order::Stop(attempt) => Wire::Stop(attempt.to_string()),
-        Order::Drain => Wire::Drain(proto::Drain {}),
-        Order::ProbeProgram(program) => Wire::ProbeProgram(program),
+        Order::Stop(attempt) => Sent::Stop(attempt.to_string()),
+        Order::Drain => Sent::Drain(proto::Drain {}),
+        Order::Probe(need) => Sent::Probe(need.to_wire()),
     };
     proto::LinkResponse { order: Some(order) }
 }

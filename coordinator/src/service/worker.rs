@@ -1,21 +1,25 @@
 //! `WorkerService`.
 
 use std::{
-    collections::HashMap,
-    sync::atomic::{AtomicU64, Ordering},
+    collections::{BTreeSet, HashMap},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use thunderjar_common::{
+    fleet::{Capabilities, WorkerReport},
     ids::{AttemptId, BlobId, WorkerId},
     limits::RESULT_BYTES,
     result::Execution,
     status::Phase,
 };
 use thunderjar_proto::{
-    DeliverRequest, DeliverResponse, LinkRequest, LinkResponse, link_request::Message,
+    DeliverRequest, DeliverResponse, LinkRequest, LinkResponse, Wire, link_request::Message,
     worker_service_server::WorkerService,
 };
-use tokio::sync::mpsc::unbounded_channel;
+use tokio::{sync::mpsc::unbounded_channel, task::block_in_place};
 use tokio_stream::{StreamExt, wrappers::UnboundedReceiverStream};
 use tonic::{Request, Response, Status, Streaming, metadata::MetadataMap};
 
@@ -23,10 +27,10 @@ use super::{
     Services,
     auth::{only, role_in},
     wire::{
-        Replies, from_json, invalid, parse, {self},
+        Replies, invalid, parse, {self},
     },
 };
-use crate::{credentials::Role, schedule::LinkId};
+use crate::{credentials::Role, driver::Core, schedule::LinkId};
 
 impl Services {
     /// Feeds a worker's messages to the scheduler until either side ends the stream.
@@ -35,47 +39,74 @@ impl Services {
         link: LinkId,
         metadata: &MetadataMap,
         mut messages: Streaming<LinkRequest>,
-        worker: &mut Option<WorkerId>,
+        peer: &mut Peer,
     ) -> Result<(), Status> {
+        let capabilities = match messages.message().await?.and_then(|request| request.message) {
+            Some(Message::Capabilities(bytes)) => Arc::new(Capabilities::from_wire(&bytes)?),
+            _ => return Err(invalid("a stream starts with the worker's capabilities")),
+        };
         while let Some(request) = messages.message().await? {
             // A revoked token must not live on in an open stream.
             role_in(metadata, &self.tokens)?;
-            match (request.message, worker.clone()) {
-                (Some(Message::Report(report)), known) => {
-                    let report = wire::report(report)?;
-                    if known.is_none() {
+            match request.message {
+                Some(Message::Report(bytes)) => {
+                    let report = wire::report(&bytes)?;
+                    if peer.worker.replace(report.worker.clone()).is_none() {
                         tracing::info!(worker = %report.name, slots = report.slots, "worker connected");
-                        *worker = Some(report.worker.clone());
                     }
-                    let goes_on = self.driver.call(move |core| {
-                        for (attempt, _) in
-                            report.held.iter().filter(|(_, phase)| **phase != Phase::Deliver)
-                        {
-                            core.load(&attempt.batch)?;
-                        }
-                        Ok(core.links.contains_key(&link)
-                            && core.scheduler.report(link, report, core.now))
-                    });
-                    if !goes_on.await? {
-                        break;
-                    }
+                    let capabilities = capabilities.clone();
+                    let taken = self
+                        .driver
+                        .call(move |core| take_report(core, link, &capabilities, report));
+                    let Some(leased) = taken.await? else { break };
+                    self.set_leased(peer, leased);
                 }
-                (Some(Message::Log(chunk)), Some(worker)) => {
+                Some(Message::Log(chunk)) => {
                     let attempt: AttemptId = parse(&chunk.attempt_id)?;
-                    let logs = self.live_logs.clone();
-                    let written = self.driver.call(move |core| {
-                        let is_theirs = core.scheduler.holds(&worker, &attempt);
-                        Ok(is_theirs.then(|| logs.write(&attempt, chunk.offset, &chunk.text)))
-                    });
-                    if let Some(Err(error)) = written.await? {
+                    if peer.leased.contains(&attempt)
+                        && let Err(error) = block_in_place(|| {
+                            self.live_logs.write(&attempt, chunk.offset, &chunk.text)
+                        })
+                    {
                         tracing::warn!("cannot keep a live log: {error}");
                     }
                 }
-                _ => return Err(invalid("a stream starts with a report")),
+                _ => return Err(invalid("only reports and logs may follow the capabilities")),
             }
         }
         Ok(())
     }
+
+    /// A chunk that was under way as its attempt ended may have left a log behind.
+    fn set_leased(&self, peer: &mut Peer, leased: BTreeSet<AttemptId>) {
+        peer.leased.difference(&leased).for_each(|attempt| self.live_logs.remove(attempt));
+        peer.leased = leased;
+    }
+}
+
+/// What a stream knows of its worker.
+#[derive(Default)]
+struct Peer {
+    worker: Option<WorkerId>,
+    /// As of its last report. It may write to the live logs of these alone.
+    leased: BTreeSet<AttemptId>,
+}
+
+/// Returns the attempts that are leased to the worker, or `None` if the stream is over.
+fn take_report(
+    core: &mut Core,
+    link: LinkId,
+    capabilities: &Capabilities,
+    report: WorkerReport,
+) -> Option<BTreeSet<AttemptId>> {
+    for (attempt, _) in report.held.iter().filter(|(_, phase)| **phase != Phase::Deliver) {
+        // An attempt of a batch that cannot be read is stopped, like one of an unknown batch.
+        core.load(&attempt.batch).ok();
+    }
+    let worker = report.worker.clone();
+    let goes_on = core.links.contains_key(&link)
+        && core.scheduler.report(link, capabilities, report, core.now);
+    goes_on.then(|| core.scheduler.leased_to(&worker))
 }
 
 #[tonic::async_trait]
@@ -93,20 +124,22 @@ impl WorkerService for Services {
         let (sender, orders) = unbounded_channel();
         let services = self.clone();
         tokio::spawn(async move {
-            services.driver.call(move |core| Ok(core.links.insert(link, sender))).await?;
-            let mut worker = None;
-            if let Err(status) = services.follow(link, &metadata, messages, &mut worker).await {
+            services.driver.call(move |core| core.links.insert(link, sender)).await?;
+            let mut peer = Peer::default();
+            if let Err(status) = services.follow(link, &metadata, messages, &mut peer).await {
                 tracing::info!(
-                    worker = worker.as_ref().map(WorkerId::as_str),
+                    worker = peer.worker.as_ref().map(WorkerId::as_str),
                     "stream broke: {}",
                     status.message()
                 );
             }
+            let worker = peer.worker.clone();
             let closed = services.driver.call(move |core| {
-                worker.inspect(|worker| core.scheduler.disconnect(worker, link));
-                Ok(core.links.remove(&link))
+                core.links.remove(&link);
+                let worker = worker.inspect(|worker| core.scheduler.disconnect(worker, link));
+                worker.map(|worker| core.scheduler.leased_to(&worker)).unwrap_or_default()
             });
-            closed.await
+            closed.await.map(|leased| services.set_leased(&mut peer, leased))
         });
         Ok(Response::new(Box::pin(
             UnboundedReceiverStream::new(orders).map(|order| Ok(wire::order(order))),
@@ -119,10 +152,10 @@ impl WorkerService for Services {
     ) -> Result<Response<DeliverResponse>, Status> {
         let request = only(Role::Worker, request)?;
         let attempt: AttemptId = parse(&request.attempt_id)?;
-        if request.execution_json.len() > RESULT_BYTES {
+        if request.execution.len() > RESULT_BYTES {
             return Err(invalid(format!("an execution may hold {RESULT_BYTES} bytes at most")));
         }
-        let execution: Execution = from_json(&request.execution_json)?;
+        let execution = Execution::from_wire(&request.execution)?;
         let mut small: HashMap<_, _> = request
             .small_artifacts
             .iter()
@@ -135,12 +168,11 @@ impl WorkerService for Services {
                 "artifact {id} is missing; put it and deliver again"
             )));
         }
-        let logs = self.live_logs.clone();
+        self.live_logs.remove(&attempt);
         let delivered = self.driver.call(move |core| {
             core.load(&attempt.batch)?;
-            logs.remove(&attempt);
             core.small_artifacts.extend(small);
-            Ok(core.scheduler.deliver(&attempt, execution, core.now))
+            core.scheduler.deliver(&attempt, execution, core.now)
         });
         delivered.await??;
         Ok(Response::new(DeliverResponse {}))

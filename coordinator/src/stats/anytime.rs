@@ -4,24 +4,24 @@ use super::{
     betting,
     evidence::Evidence,
     record::{Pair, Record},
-    verdict::{Finding, Level},
+    verdict::{Estimate, Level},
 };
 
 /// Compares the arms on the tasks that have a pair, each counting the same however often it ran.
 /// `pairs` are in draw order, and `tasks` is the size of a round.
 ///
-/// On the pairs that a [`super::Settler`] stopped at, this gives the same finding.
-pub fn anytime(pairs: &[Pair], tasks: usize, level: Level) -> Finding {
+/// On the pairs that a [`super::Settler`] stopped at, this gives the same estimate.
+pub fn anytime(pairs: &[Pair], tasks: usize, level: Level) -> Estimate {
     // Earlier looks matter only where the last has no verdict, so large samples skip the replay.
     let mut record = Record::default();
     pairs.iter().for_each(|&pair| record.add(pair));
-    let last_look = betting::finding(&record.sample(), level);
+    let last_look = betting::estimate(&record.sample(), level);
     if last_look.is_settled() {
         return last_look;
     }
     let mut evidence = Evidence::new(tasks, level);
     pairs.iter().for_each(|&pair| evidence.add(pair));
-    evidence.finding()
+    evidence.estimate()
 }
 
 #[cfg(test)]
@@ -40,12 +40,12 @@ mod tests {
     fn extreme_data_give_a_finite_interval_around_the_difference() {
         for (rates, difference) in [((1.0, 1.0), 0.0), ((0.0, 1.0), 1.0), ((1.0, 0.0), -1.0)] {
             for (rounds, margin) in [(1, 0.1), (1, 1.0), (40, 0.0), (40, 2.0), (5000, 0.1)] {
-                let finding = anytime(&deal(0, &[rates], rounds), 1, Level { margin, arms: 2 });
-                let [low, high] = finding.interval;
-                assert_near([finding.difference], [difference], 1e-12);
+                let estimate = anytime(&deal(0, &[rates], rounds), 1, Level { margin, arms: 2 });
+                let [low, high] = estimate.interval;
+                assert_near([estimate.difference], [difference], 1e-12);
                 assert!(
-                    low < high && [-1.0, low, finding.difference, high, 1.0].is_sorted(),
-                    "{finding:?}"
+                    low < high && [-1.0, low, estimate.difference, high, 1.0].is_sorted(),
+                    "{estimate:?}"
                 );
             }
         }
@@ -54,16 +54,16 @@ mod tests {
     #[test]
     fn without_data_any_difference_is_possible() {
         let nothing =
-            Finding { difference: 0.0, interval: [-1.0, 1.0], verdict: Verdict::Inconclusive };
+            Estimate { difference: 0.0, interval: [-1.0, 1.0], verdict: Verdict::Inconclusive };
         assert_eq!(anytime(&[], 0, TWO_ARMS), nothing);
     }
 
     #[test]
     fn a_task_run_often_counts_once() {
         let order = [vec![0; 300], vec![1; 3]].concat();
-        let finding = anytime(&run(0, &[(0.0, 1.0), (1.0, 0.0)], order), 2, TWO_ARMS);
-        assert_near([finding.difference], [0.0], 1e-12);
-        assert_eq!(finding.verdict, Verdict::Inconclusive);
+        let estimate = anytime(&run(0, &[(0.0, 1.0), (1.0, 0.0)], order), 2, TWO_ARMS);
+        assert_near([estimate.difference], [0.0], 1e-12);
+        assert_eq!(estimate.verdict, Verdict::Inconclusive);
     }
 
     #[test]
@@ -90,8 +90,8 @@ mod tests {
 
     #[test]
     fn the_interval_keeps_shrinking() {
-        let finding = anytime(&deal(1, &[(0.5, 0.53); 20], 2500), 20, TWO_ARMS);
-        let [low, high] = finding.interval;
-        assert!(low < 0.03 && 0.03 < high && high - low < 0.03, "{finding:?}");
+        let estimate = anytime(&deal(1, &[(0.5, 0.53); 20], 2500), 20, TWO_ARMS);
+        let [low, high] = estimate.interval;
+        assert!(low < 0.03 && 0.03 < high && high - low < 0.03, "{estimate:?}");
     }
 }

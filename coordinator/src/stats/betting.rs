@@ -7,7 +7,7 @@
 use super::{
     bisect::last_where,
     sample::Sample,
-    verdict::{Finding, Level},
+    verdict::{Estimate, Level},
 };
 
 /// (stake, share of the starting wealth). The large stakes suit gaps of 10 to 30 points; the small
@@ -24,8 +24,8 @@ const MOVED_SHARE: f64 = 0.47;
 const STAKE_PER_MARGIN: f64 = 2.8;
 
 /// What the sample shows at this look alone.
-pub(super) fn finding(sample: &Sample, level: Level) -> Finding {
-    Finding::new(sample.mean(), sample.interval(|sample| lower_bound(sample, level)), level)
+pub(super) fn estimate(sample: &Sample, level: Level) -> Estimate {
+    Estimate::new(sample.mean(), sample.interval(|sample| lower_bound(sample, level)), level)
 }
 
 pub(super) fn lower_bound(sample: &Sample, level: Level) -> f64 {

@@ -8,7 +8,7 @@ use super::{
     fixed::one_look,
     record::{Pair, Record},
     sample::Sample,
-    verdict::{Finding, Level},
+    verdict::{Estimate, Level},
 };
 
 /// Up to here there is a look after every pair.
@@ -68,9 +68,9 @@ impl Evidence {
     }
 
     /// The present look, narrowed by earlier ones if it has no verdict and together they do.
-    pub fn finding(&self) -> Finding {
+    pub fn estimate(&self) -> Estimate {
         let sample = self.record.sample();
-        let now = betting::finding(&sample, self.level);
+        let now = betting::estimate(&sample, self.level);
         if now.is_settled() {
             return now;
         }
@@ -83,12 +83,12 @@ impl Evidence {
         if with_all.is_settled() && is_borne_out() { with_all } else { now }
     }
 
-    /// [`Self::finding`] once the looks have reached a verdict. Until then it is cheap.
-    pub fn settled(&self) -> Option<Finding> {
+    /// [`Self::estimate`] once the looks have reached a verdict. Until then it is cheap.
+    pub fn settled(&self) -> Option<Estimate> {
         let may_be_settled = [self.complete, overlap(self.complete, self.partial)]
             .iter()
-            .any(|&bounds| Finding::new(0.0, bounds, self.level).is_settled());
-        may_be_settled.then(|| self.finding()).filter(Finding::is_settled)
+            .any(|&bounds| Estimate::new(0.0, bounds, self.level).is_settled());
+        may_be_settled.then(|| self.estimate()).filter(Estimate::is_settled)
     }
 
     /// Searches for a new lower bound only when it has passed a point that a verdict turns on.
@@ -103,9 +103,9 @@ impl Evidence {
     }
 
     /// An old bound never pushes the present estimate out of its own interval.
-    fn narrowed(&self, finding: Finding, bounds: [f64; 2]) -> Finding {
-        let (difference, [low, high]) = (finding.difference, overlap(finding.interval, bounds));
-        Finding::new(difference, [low.min(difference), high.max(difference)], self.level)
+    fn narrowed(&self, estimate: Estimate, bounds: [f64; 2]) -> Estimate {
+        let (difference, [low, high]) = (estimate.difference, overlap(estimate.interval, bounds));
+        Estimate::new(difference, [low.min(difference), high.max(difference)], self.level)
     }
 }
 

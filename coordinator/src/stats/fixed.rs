@@ -4,18 +4,18 @@ use super::{
     bounded_mean,
     sample::Sample,
     tally::Tally,
-    verdict::{Finding, Level},
+    verdict::{Estimate, Level},
 };
 
 /// Compares (baseline, candidate) on each task that both have a graded run on.
 ///
 /// It holds for one look at a number of runs chosen beforehand. Use [`super::anytime`] otherwise.
-pub fn fixed_sample(tasks: &[(Tally, Tally)], level: Level) -> Finding {
+pub fn fixed_sample(tasks: &[(Tally, Tally)], level: Level) -> Estimate {
     one_look(&Sample::from_tallies(tasks.iter().copied()), level)
 }
 
-pub(super) fn one_look(sample: &Sample, level: Level) -> Finding {
-    Finding::new(sample.mean(), bounded_mean::interval(sample, level.error_rate()), level)
+pub(super) fn one_look(sample: &Sample, level: Level) -> Estimate {
+    Estimate::new(sample.mean(), bounded_mean::interval(sample, level.error_rate()), level)
 }
 
 #[cfg(test)]
@@ -53,10 +53,10 @@ mod tests {
             (200, [243, 252]),
         ] {
             let found = [2, 4].map(|arms| {
-                let finding = |wins| {
+                let estimate = |wins| {
                     fixed_sample(&single_trials(wins, losses, 7), Level { arms, ..TWO_ARMS })
                 };
-                (losses..).find(|&wins| finding(wins).verdict == Verdict::Better).unwrap()
+                (losses..).find(|&wins| estimate(wins).verdict == Verdict::Better).unwrap()
             });
             assert_eq!(found, fewest_wins);
         }
@@ -69,15 +69,15 @@ mod tests {
             (tally(2, 2), tally(0, 3)),
             (tally(1, 1), tally(0, 0)),
         ];
-        let finding = fixed_sample(&tasks, TWO_ARMS);
-        assert_near([finding.difference], [0.0], 1e-12);
-        assert_eq!(finding.verdict, Verdict::Inconclusive);
+        let estimate = fixed_sample(&tasks, TWO_ARMS);
+        assert_near([estimate.difference], [0.0], 1e-12);
+        assert_eq!(estimate.verdict, Verdict::Inconclusive);
     }
 
     #[test]
     fn without_data_any_difference_is_possible() {
         let nothing =
-            Finding { difference: 0.0, interval: [-1.0, 1.0], verdict: Verdict::Inconclusive };
+            Estimate { difference: 0.0, interval: [-1.0, 1.0], verdict: Verdict::Inconclusive };
         assert_eq!(fixed_sample(&[], TWO_ARMS), nothing);
     }
 

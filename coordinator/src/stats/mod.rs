@@ -29,4 +29,4 @@ pub use rate_interval::pass_rate_interval;
 pub use record::Pair;
 pub use settler::Settler;
 pub use tally::{Tally, pass_at_k, pass_hat_k, pass_rate};
-pub use verdict::{Finding, Level, Verdict};
+pub use verdict::{Estimate, Level, Verdict};

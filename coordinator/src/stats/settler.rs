@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     evidence::Evidence,
     record::Pair,
-    verdict::{Finding, Level},
+    verdict::{Estimate, Level},
 };
 
 /// Follows a batch's results and says which arms still need runs. Arm 0 is the baseline.
@@ -24,7 +24,7 @@ impl Settler {
     pub fn new(tasks: usize, level: Level) -> Self {
         let evidence = Evidence::new(tasks, level);
         let comparison =
-            Comparison { next_draw: 0, waiting: BTreeMap::new(), evidence, finding: None };
+            Comparison { next_draw: 0, waiting: BTreeMap::new(), evidence, estimate: None };
         Self { tasks, comparisons: vec![comparison; level.arms.saturating_sub(1)] }
     }
 
@@ -46,7 +46,7 @@ impl Settler {
     /// Whether more runs of `arm` could settle anything. Once false, it stays false. A lone arm has
     /// nothing to be settled against, and runs to the batch's cap.
     pub fn needs(&self, arm: usize) -> bool {
-        let is_open = |comparison: &Comparison| comparison.finding.is_none();
+        let is_open = |comparison: &Comparison| comparison.estimate.is_none();
         match arm.checked_sub(1) {
             Some(index) => self.comparisons.get(index).is_some_and(is_open),
             None => self.comparisons.is_empty() || self.comparisons.iter().any(is_open),
@@ -54,9 +54,9 @@ impl Settler {
     }
 
     /// What settled `arm` against the baseline, and after how many draws.
-    pub fn settled(&self, arm: usize) -> Option<(Finding, u32)> {
+    pub fn settled(&self, arm: usize) -> Option<(Estimate, u32)> {
         let comparison = self.comparisons.get(arm.checked_sub(1)?)?;
-        Some((comparison.finding?, comparison.next_draw))
+        Some((comparison.estimate?, comparison.next_draw))
     }
 }
 
@@ -72,12 +72,12 @@ struct Comparison {
     /// The baseline's and the candidate's run for each draw beyond the finished prefix.
     waiting: BTreeMap<u32, [Option<Finished>; 2]>,
     evidence: Evidence,
-    finding: Option<Finding>,
+    estimate: Option<Estimate>,
 }
 
 impl Comparison {
     fn awaits(&self, draw: u32) -> bool {
-        self.finding.is_none() && draw >= self.next_draw
+        self.estimate.is_none() && draw >= self.next_draw
     }
 
     fn advance(&mut self) {
@@ -86,8 +86,8 @@ impl Comparison {
             self.next_draw += 1;
             let Some((baseline, candidate)) = first.passed.zip(second.passed) else { continue };
             self.evidence.add(Pair { task: first.task, baseline, candidate });
-            self.finding = self.evidence.settled();
-            if self.finding.is_some() {
+            self.estimate = self.evidence.settled();
+            if self.estimate.is_some() {
                 self.waiting.clear();
             }
         }
@@ -124,9 +124,9 @@ mod tests {
             .repeat(4),
         ) {
             let pairs = deal(seed, &vec![rates; tasks], 1000 / tasks as u32);
-            let (finding, draws) = settle(tasks, pairs.iter().enumerate()).settled(1).unwrap();
+            let (estimate, draws) = settle(tasks, pairs.iter().enumerate()).settled(1).unwrap();
             let after = |draws| anytime(&pairs[..draws as usize], tasks, TWO_ARMS);
-            assert_eq!(after(draws), finding);
+            assert_eq!(after(draws), estimate);
             assert_eq!(after(draws - 1).verdict, Verdict::Inconclusive);
         }
     }
@@ -179,7 +179,7 @@ mod tests {
         for rates in [vec![(0.5, 0.5); 20], cancelling()] {
             let wrong = (0..400)
                 .filter_map(|seed| settle(20, deal(seed, &rates, 5).iter().enumerate()).settled(1))
-                .filter(|(finding, _)| finding.verdict != Verdict::Equivalent)
+                .filter(|(estimate, _)| estimate.verdict != Verdict::Equivalent)
                 .count();
             assert!(wrong <= 20, "{wrong} of 400");
         }

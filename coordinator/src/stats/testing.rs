@@ -31,7 +31,7 @@ pub fn run(seed: u64, rates: &[(f64, f64)], order: impl IntoIterator<Item = usiz
     order.into_iter().map(pair).collect()
 }
 
-/// Runs whole shuffled rounds, as the scheduler deals them.
+/// Runs whole shuffled rounds, as the scheduler dispatches them.
 pub fn deal(seed: u64, rates: &[(f64, f64)], rounds: u32) -> Vec<Pair> {
     run(seed, rates, (0..rounds).flat_map(|round| shuffled_round(seed, round, rates.len())))
 }

@@ -23,13 +23,13 @@ impl Level {
 
 /// One comparison. Figures are the candidate's pass rate minus the baseline's.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Finding {
+pub struct Estimate {
     pub difference: f64,
     pub interval: [f64; 2],
     pub verdict: Verdict,
 }
 
-impl Finding {
+impl Estimate {
     /// Reads the verdict off the interval, so that the two cannot disagree.
     pub(super) fn new(difference: f64, interval: [f64; 2], level: Level) -> Self {
         let verdict = match interval {
@@ -63,7 +63,7 @@ mod tests {
             ([-0.1, 0.05], Verdict::Inconclusive),
         ] {
             assert_eq!(
-                Finding::new(interval[0], interval, TWO_ARMS).verdict,
+                Estimate::new(interval[0], interval, TWO_ARMS).verdict,
                 verdict,
                 "{interval:?}"
             );

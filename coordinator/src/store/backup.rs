@@ -8,6 +8,7 @@ use std::{
         BufRead, BufReader, BufWriter, Read, Seek, Write, {self},
     },
     path::Path,
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -15,43 +16,66 @@ use thunderjar_common::{durable, ids::BlobId};
 
 use super::{
     Store,
-    database::{ARTIFACTS_DIR, ASSETS_DIR, Changes, DOCUMENTS_FILE, FORMAT_FILE, check_format},
+    database::{ARTIFACTS_DIR, ASSETS_DIR, Changes, DOCUMENTS_FILE, FORMAT_FILE},
 };
+use crate::store::database::{Originals, read_format};
 
 /// It comes last in the archive, so an archive that has it is whole.
 const RECORDS_FILE: &str = "records";
 const RECORDS_PER_COMMIT: usize = 10_000;
 
 /// The store at one moment. Files only grow or appear, so the index and one length pin it down.
-pub struct Checkpoint {
-    records: File,
+struct Moment {
+    originals: Arc<Originals>,
     documents_length: u64,
 }
 
 impl Store {
-    /// No write may run meanwhile.
-    pub fn checkpoint(&self) -> Result<Checkpoint> {
+    fn this_moment(&self) -> Result<Moment> {
+        let (mut writer, originals) = (self.writer(), Arc::default());
+        writer.backups.push(Arc::downgrade(&originals));
+        Ok(Moment { originals, documents_length: self.documents.appender().sync()? })
+    }
+
+    /// The index as it was then. Commits go on meanwhile. A record that one of them changes after it
+    /// was listed stands twice, with the same value.
+    fn records_at(&self, originals: Arc<Originals>) -> Result<File> {
         let mut records = BufWriter::new(tempfile::tempfile_in(&self.folder)?);
+        let mut list = |key: &[u8], value: &[u8]| {
+            anyhow::Ok(records.write_all(&postcard::to_stdvec_cobs(&(key, value))?)?)
+        };
+        let originals = || originals.lock().expect("no holder panics");
         for record in self.index.iter() {
             let (key, value) = record?;
-            records.write_all(&postcard::to_stdvec_cobs(&(&*key, &*value))?)?;
+            if !originals().contains_key(&*key) {
+                list(&key, &value)?;
+            }
+        }
+        let changed = originals().clone();
+        for (key, value) in changed {
+            value.iter().try_for_each(|value| list(&key, value))?;
         }
         let mut records = records.into_inner()?;
         records.rewind()?;
-        Ok(Checkpoint { records, documents_length: self.documents.appender().sync()? })
+        Ok(records)
     }
 
-    pub fn write_backup(&self, mut checkpoint: Checkpoint, output: impl Write) -> Result<()> {
+    pub fn write_backup(&self, output: impl Write) -> Result<()> {
+        self.write_backup_of(self.this_moment()?, output)
+    }
+
+    fn write_backup_of(&self, moment: Moment, output: impl Write) -> Result<()> {
+        let mut records = self.records_at(moment.originals)?;
         let mut archive = tar::Builder::new(output);
         archive.append_path_with_name(self.folder.join(FORMAT_FILE), FORMAT_FILE)?;
         let documents = File::open(self.folder.join(DOCUMENTS_FILE))?;
         let mut header = tar::Header::new_gnu();
         header.set_metadata(&documents.metadata()?);
-        header.set_size(checkpoint.documents_length);
+        header.set_size(moment.documents_length);
         archive.append_data(
             &mut header,
             DOCUMENTS_FILE,
-            documents.take(checkpoint.documents_length),
+            documents.take(moment.documents_length),
         )?;
         for (name, blobs) in [(ASSETS_DIR, &self.assets), (ARTIFACTS_DIR, &self.artifacts)] {
             for entry in fs::read_dir(blobs.folder())? {
@@ -61,7 +85,7 @@ impl Store {
                 }
             }
         }
-        archive.append_file(RECORDS_FILE, &mut checkpoint.records)?;
+        archive.append_file(RECORDS_FILE, &mut records)?;
         Ok(archive.into_inner()?.flush()?)
     }
 }
@@ -69,7 +93,7 @@ impl Store {
 /// Fills `folder`, which must hold no store yet, from a backup. Credentials in it stay.
 pub fn restore_backup(backup: &Path, folder: &Path) -> Result<()> {
     ensure!(
-        !check_format(folder)?,
+        read_format(folder)?.is_none(),
         "{} already holds a store; restore into a new folder",
         folder.display()
     );
@@ -91,7 +115,7 @@ pub fn restore_backup(backup: &Path, folder: &Path) -> Result<()> {
             let (key, value) = postcard::from_bytes_cobs(&mut frame?).with_context(not_whole)?;
             changes.set(key, value)?;
         }
-        store.commit(changes)?;
+        store.commit(&mut store.writer(), changes)?;
     }
     drop(store);
     sync_tree(staging.path())?;
@@ -111,4 +135,41 @@ fn sync_tree(path: &Path) -> io::Result<()> {
         fs::read_dir(path)?.try_for_each(|entry| sync_tree(&entry?.path()))?;
     }
     File::open(path)?.sync_all()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backup_holds_the_index_as_it_was_when_it_began() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&folder.path().join("store")).unwrap();
+        let commit = |records: &[(&str, Option<&str>)]| {
+            let mut changes = Changes::default();
+            for &(key, value) in records {
+                match value {
+                    Some(value) => changes.set(key.into(), value.into()).unwrap(),
+                    None => changes.remove(key.into()),
+                }
+            }
+            store.commit(&mut store.writer(), changes).unwrap();
+        };
+        commit(&[("changed", Some("1")), ("kept", Some("1")), ("removed", Some("1"))]);
+        let moment = store.this_moment().unwrap();
+        commit(&[("added", Some("2")), ("changed", Some("2")), ("removed", None)]);
+        commit(&[("changed", Some("3"))]);
+        let [backup, restored] = ["backup", "restored"].map(|name| folder.path().join(name));
+        store.write_backup_of(moment, File::create(&backup).unwrap()).unwrap();
+
+        restore_backup(&backup, &restored).unwrap();
+        let records = Store::open(&restored)
+            .unwrap()
+            .index
+            .iter()
+            .flatten()
+            .map(|(key, value)| [&*key, &*value].concat())
+            .collect::<Vec<_>>();
+        assert_eq!(records.join(&b' '), b"changed1 kept1 removed1");
+    }
 }

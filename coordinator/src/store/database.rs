@@ -1,10 +1,12 @@
 //! Opens the data folder, and makes writes to it durable.
 
 use std::{
+    collections::HashMap,
     fs::{
         File, TryLockError, {self},
     },
     path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, Weak},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -12,7 +14,7 @@ use thunderjar_common::{blobs::BlobDir, durable};
 
 use super::documents::Documents;
 
-pub(super) const FORMAT_VERSION: u32 = 1;
+pub(super) const FORMAT_VERSION: u32 = 2;
 pub(super) const FORMAT_FILE: &str = "format";
 pub(super) const DOCUMENTS_FILE: &str = "documents";
 pub(super) const ASSETS_DIR: &str = "assets";
@@ -33,14 +35,24 @@ pub struct Store {
     pub(super) folder: PathBuf,
     pub(super) index: sled::Db,
     pub(super) documents: Documents,
+    writer: Mutex<Writer>,
     /// sled's own flush stops short of fsync.
     index_file: File,
     _lock: File,
 }
 
+/// What each key held before its first change since a backup began. `None` if it was not there.
+pub(super) type Originals = Mutex<HashMap<Vec<u8>, Option<sled::IVec>>>;
+
+/// Whoever holds it is the only one to change the index.
+#[derive(Default)]
+pub(super) struct Writer {
+    pub backups: Vec<Weak<Originals>>,
+}
+
 /// Changes to the index that become visible, and durable, together.
 #[derive(Default)]
-pub(super) struct Changes(sled::Batch);
+pub(super) struct Changes(Vec<(Vec<u8>, Option<Vec<u8>>)>);
 
 impl Changes {
     pub fn set(&mut self, key: Vec<u8>, value: Vec<u8>) -> Result<()> {
@@ -49,12 +61,12 @@ impl Changes {
             "a record of {} bytes is too large",
             value.len()
         );
-        self.0.insert(key, value);
+        self.0.push((key, Some(value)));
         Ok(())
     }
 
     pub fn remove(&mut self, key: Vec<u8>) {
-        self.0.remove(key);
+        self.0.push((key, None));
     }
 }
 
@@ -65,14 +77,15 @@ impl Store {
     }
 
     fn open_folder(folder: &Path) -> Result<Self> {
-        let is_new = !check_format(folder)?;
+        let format = read_format(folder)?;
         durable::create_private_dir(folder)?;
         let lock = File::create(folder.join("lock"))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => return Err(StoreBusy(folder.to_owned()).into()),
             other => other?,
         }
-        if is_new {
+        // An older Thunderjar could not read the plans that this one writes.
+        if format != Some(FORMAT_VERSION) {
             durable::write(&folder.join(FORMAT_FILE), format!("{FORMAT_VERSION}\n").as_bytes())?;
         }
         let index_dir = folder.join(INDEX_DIR);
@@ -85,6 +98,7 @@ impl Store {
             index: config.open()?,
             documents: Documents::open(&folder.join(DOCUMENTS_FILE))?,
             index_file: File::open(index_dir.join("db"))?,
+            writer: Mutex::default(),
             _lock: lock,
         };
         // What a killed process wrote but never synced is about to be served as stored.
@@ -94,18 +108,36 @@ impl Store {
         Ok(store)
     }
 
+    pub(super) fn writer(&self) -> MutexGuard<'_, Writer> {
+        self.writer.lock().expect("no holder panics")
+    }
+
     /// Documents must be synced first, so that no record points past the end of their file.
-    pub(super) fn commit(&self, changes: Changes) -> Result<()> {
-        self.index.apply_batch(changes.0)?;
+    pub(super) fn commit(&self, writer: &mut Writer, changes: Changes) -> Result<()> {
+        writer.backups.retain(|backup| backup.strong_count() > 0);
+        for originals in writer.backups.iter().filter_map(Weak::upgrade) {
+            let mut originals = originals.lock().expect("no holder panics");
+            for (key, _) in &changes.0 {
+                originals.entry(key.clone()).or_insert(self.index.get(key)?);
+            }
+        }
+        let mut batch = sled::Batch::default();
+        for (key, value) in changes.0 {
+            match value {
+                Some(value) => batch.insert(key, value),
+                None => batch.remove(key),
+            }
+        }
+        self.index.apply_batch(batch)?;
         self.index.flush()?;
         Ok(self.index_file.sync_data()?)
     }
 }
 
-/// Returns whether the folder holds a store. It changes nothing.
-pub(super) fn check_format(folder: &Path) -> Result<bool> {
+/// `None` if the folder holds no store. It changes nothing.
+pub(super) fn read_format(folder: &Path) -> Result<Option<u32>> {
     let Some(text) = durable::if_found(fs::read_to_string(folder.join(FORMAT_FILE)))? else {
-        return Ok(false);
+        return Ok(None);
     };
     let version: u32 =
         text.trim().parse().context("its `format` file is damaged; restore a backup")?;
@@ -113,5 +145,5 @@ pub(super) fn check_format(folder: &Path) -> Result<bool> {
         version <= FORMAT_VERSION,
         "it has format {version} and this Thunderjar reads up to {FORMAT_VERSION}; upgrade Thunderjar"
     );
-    Ok(true)
+    Ok(Some(version))
 }

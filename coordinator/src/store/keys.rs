@@ -9,7 +9,9 @@ pub enum Table {
     /// Batch id → `BatchRecord`.
     Batches = b'b',
     /// Batch id → where its plan is.
-    Plans = b'p',
+    Plans = b'P',
+    /// The same, for a batch that was submitted to a store of format 1.
+    Format1Plans = b'p',
     /// Attempt id → `Lease`.
     Leases = b'l',
     /// Batch id, index → `Entry`, and where its result is. Holds every attempt, counted or not.

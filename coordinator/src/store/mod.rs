@@ -3,6 +3,7 @@
 mod backup;
 mod database;
 mod documents;
+mod format1;
 mod keys;
 mod read;
 mod row;
@@ -10,5 +11,5 @@ mod write;
 
 pub use backup::restore_backup;
 pub use database::{Store, StoreBusy};
-pub use read::Selection;
 pub use row::Row;
+pub use write::ImportedResult;

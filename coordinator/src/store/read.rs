@@ -11,43 +11,34 @@ use std::{
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use thunderjar_common::{
-    comparison::StoredExperiment,
     durable::if_found,
-    ids::{BatchId, BlobId, ExperimentId, InvalidText, ProjectId, ResultId, TaskId},
+    ids::{BatchId, BlobId, ExperimentId, InvalidText, ProjectId, ResultId},
     plan::Plan,
+    query::{Selection, StoredExperiment},
     result::RunResult,
 };
 
 use super::{
     Row, Store,
     documents::DocumentRef,
+    format1,
     keys::{
         Table, {self},
     },
 };
-use crate::schedule::{BatchRecord, Entry, Lease, Standing};
+use crate::schedule::{AttemptStanding, BatchRecord, Entry, Lease};
 
-/// A result is selected if it matches every part that is set.
-#[derive(Clone, Default)]
-pub struct Selection {
-    pub project: Option<ProjectId>,
-    pub experiment: Option<ExperimentId>,
-    pub task: Option<TaskId>,
-    pub batches: Vec<BatchId>,
-}
-
-impl Selection {
-    /// The project is left to the key.
-    fn matches(&self, row: &Row) -> bool {
-        let in_batch = row.batch.as_ref().is_some_and(|id| self.batches.contains(id));
-        let in_experiment = match &self.experiment {
-            Some(id) => *id == row.experiment,
-            None => in_batch || !row.experiment.is_reserved(),
-        };
-        in_experiment
-            && (in_batch || self.batches.is_empty())
-            && self.task.as_ref().is_none_or(|task| *task == row.task)
-    }
+/// The project is left to the key.
+fn is_selected(row: &Row, selection: &Selection) -> bool {
+    let Selection { experiment, task, batches, project: _ } = selection;
+    let in_batch = row.batch.as_ref().is_some_and(|id| batches.contains(id));
+    let in_experiment = match experiment {
+        Some(id) => *id == row.experiment,
+        None => in_batch || !row.experiment.is_reserved(),
+    };
+    in_experiment
+        && (in_batch || batches.is_empty())
+        && task.as_ref().is_none_or(|task| *task == row.task)
 }
 
 const ARTIFACT_PART_BYTES: u64 = 1 << 20;
@@ -98,8 +89,15 @@ impl Store {
     }
 
     pub fn plan(&self, id: &BatchId) -> Result<Plan> {
-        let at = self.get(Table::Plans.key([id.as_str()]))?;
-        self.documents.read(at.with_context(|| format!("the plan of batch {id} is missing"))?)
+        let plan: Plan = match self.get(Table::Plans.key([id.as_str()]))? {
+            Some(at) => self.documents.read(at)?,
+            None => {
+                let at = self.get(Table::Format1Plans.key([id.as_str()]))?;
+                format1::plan(self.documents.read(at.context("its plan is missing")?)?)?
+            }
+        };
+        // The scheduler relies on this, and a damaged plan may still be JSON.
+        plan.check().map(|()| plan)
     }
 
     fn journal_range(
@@ -116,15 +114,18 @@ impl Store {
         self.journal_range(id, 0..u64::MAX).map(|line| Ok(line?.0)).collect()
     }
 
-    /// The results that came to count in this part of a batch's journal, as JSON, each
-    /// with its place there.
-    pub fn counted_results(&self, id: &BatchId, range: Range<u64>) -> Result<Vec<(u64, Vec<u8>)>> {
+    /// The results that came to count in this part of a batch's journal, each with its place there.
+    pub fn counted_results(
+        &self,
+        id: &BatchId,
+        range: Range<u64>,
+    ) -> Result<Vec<(u64, RunResult)>> {
         let mut results = Vec::new();
         for (index, line) in range.clone().zip(self.journal_range(id, range)) {
             if let (Entry::Attempt(attempt), Some(document)) = line?
-                && attempt.standing == Standing::Counted
+                && attempt.standing == AttemptStanding::Counted
             {
-                results.push((index, self.documents.bytes(document)?));
+                results.push((index, self.documents.read(document)?));
             }
         }
         Ok(results)
@@ -139,7 +140,7 @@ impl Store {
                 let key = |first| [prefix.as_slice(), &[first]].concat();
                 for value in self.index.range(key(ids.start)..key(ids.end)).values() {
                     let row: Row = postcard::from_bytes(&value?)?;
-                    if selection.matches(&row) {
+                    if is_selected(&row, selection) {
                         rows.lock().expect("a scan does not panic").push(row);
                     }
                 }

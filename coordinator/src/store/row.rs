@@ -23,6 +23,7 @@ pub struct Row {
     pub arm: ArmName,
     pub commit: CommitId,
     pub position: Option<Position>,
+    #[serde(with = "by_version")]
     pub fingerprint: Option<Fingerprint>,
     pub harness_version: Option<String>,
     pub run_at: SystemTime,
@@ -65,5 +66,42 @@ impl Row {
     pub fn into_brief(self) -> BriefResult {
         let Self { id, run_at, experiment, task, arm, outcome, seconds, .. } = self;
         BriefResult { id, run_at, experiment, task, arm, outcome, seconds }
+    }
+}
+
+/// A fingerprint of version 1 has the bytes that it had in format 1, which stored no version.
+mod by_version {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+    use thunderjar_common::{fingerprint::Fingerprint, ids::Digest};
+
+    #[derive(Serialize, Deserialize)]
+    enum Stored {
+        None,
+        Version1([Digest; 3]),
+        Later([Digest; 3], u32),
+    }
+
+    pub fn serialize<S: Serializer>(value: &Option<Fingerprint>, to: S) -> Result<S::Ok, S::Error> {
+        let stored = match value.clone() {
+            None => Stored::None,
+            Some(Fingerprint { task, arm, grader, version: 1 }) => {
+                Stored::Version1([task, arm, grader])
+            }
+            Some(Fingerprint { task, arm, grader, version }) => {
+                Stored::Later([task, arm, grader], version)
+            }
+        };
+        stored.serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<Fingerprint>, D::Error> {
+        let ([task, arm, grader], version) = match Stored::deserialize(from)? {
+            Stored::None => return Ok(None),
+            Stored::Version1(digests) => (digests, 1),
+            Stored::Later(digests, version) => (digests, version),
+        };
+        Ok(Some(Fingerprint { task, arm, grader, version }))
     }
 }

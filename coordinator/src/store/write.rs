@@ -13,14 +13,20 @@ use super::{
         Table, {self},
     },
 };
-use crate::schedule::{Entry, Standing, Write};
+use crate::schedule::{AttemptStanding, Entry, Write};
+
+/// Its JSON is made beforehand, since the scheduler's commits wait while an import writes.
+pub struct ImportedResult {
+    pub result: RunResult,
+    pub json: Vec<u8>,
+}
 
 impl Store {
     pub fn write(&self, writes: &[Write], small_artifacts: HashMap<BlobId, Vec<u8>>) -> Result<()> {
         if writes.is_empty() && small_artifacts.is_empty() {
             return Ok(());
         }
-        let mut documents = self.documents.appender();
+        let (mut writer, mut documents) = (self.writer(), self.documents.appender());
         let mut changes = Changes::default();
         for (id, bytes) in small_artifacts {
             let key = Table::Artifacts.key([id.as_str()]);
@@ -49,7 +55,10 @@ impl Store {
                 Write::Regrade(id, regrading) => {
                     // The journal goes on pointing at the attempt as it was delivered.
                     let Some(row) = self.row(id)? else { continue };
-                    let mut result = self.result(&row)?;
+                    let Ok(mut result) = self.result(&row) else {
+                        tracing::error!(result = %id, "cannot read the result, so it keeps its grade");
+                        continue;
+                    };
                     result.take_grade(regrading);
                     count(&mut changes, &result, documents.push(&result)?)?;
                 }
@@ -62,7 +71,7 @@ impl Store {
                     )?;
                     if let (Entry::Attempt(attempt), Some(result), Some(document)) =
                         (entry, result, document)
-                        && attempt.standing == Standing::Counted
+                        && attempt.standing == AttemptStanding::Counted
                     {
                         count(&mut changes, result, document)?;
                     }
@@ -70,16 +79,16 @@ impl Store {
             }
         }
         documents.sync()?;
-        self.commit(changes)
+        self.commit(&mut writer, changes)
     }
 
     /// Returns how many results were new. A stored result gives way only as it would on `resume`:
     /// it was not graded, and a later one of the same run is offered.
-    pub fn import(&self, results: &[RunResult]) -> Result<u32> {
-        let mut documents = self.documents.appender();
+    pub fn import(&self, results: &[ImportedResult]) -> Result<u32> {
+        let (mut writer, mut documents) = (self.writer(), self.documents.appender());
         let mut changes = Changes::default();
         let mut taken = HashMap::new();
-        for result in results {
+        for ImportedResult { result, json } in results {
             let stored = match taken.get(&result.id) {
                 Some(&earlier) => Some(earlier),
                 None => self.row(&result.id)?.map(|row| (row.outcome, row.run_at)),
@@ -90,12 +99,12 @@ impl Store {
                 {
                     changes.remove(old_key.to_vec());
                 }
-                count(&mut changes, result, documents.push(result)?)?;
+                count(&mut changes, result, documents.push_bytes(json)?)?;
                 taken.insert(&result.id, (result.outcome, result.run_at));
             }
         }
         documents.sync()?;
-        self.commit(changes)?;
+        self.commit(&mut writer, changes)?;
         Ok(taken.len() as u32)
     }
 }

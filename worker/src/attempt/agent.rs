@@ -20,8 +20,8 @@ use thunderjar_common::{
 use self::ending::HarnessEnd;
 use super::{
     Finished,
-    environment::{TEXT_FILE, USAGE_FILE},
     lifecycle::{Attempt, seconds_since},
+    variables::{TEXT_FILE, USAGE_FILE},
 };
 use crate::{
     attempt::agent::{ending::HarnessRun, tool_files::ToolFiles},
@@ -45,12 +45,12 @@ impl Attempt<'_> {
     }
 
     fn run_harness(&self, harness: &Harness, finished: &mut Finished) -> Result<HarnessEnd> {
-        if let Some(credentials) = &self.environments.credentials {
+        if let Some(credentials) = &self.variables.credentials {
             return self.run_preset(harness, credentials, finished);
         }
-        let (environment, text) = (&self.environments.harness, &self.spec.task.text);
+        let (variables, text) = (&self.variables.harness, &self.spec.task.text);
         let execution = &mut finished.execution;
-        let ran = self.start(harness, environment, text, None, execution)?;
+        let ran = self.start(harness, variables, text, None, execution)?;
         execution.usage =
             OutputSummary::default().usage(self.reported_usage()?, &harness.model, &harness.prices);
         Ok(HarnessEnd::of_custom(ran, &execution.usage))
@@ -68,7 +68,7 @@ impl Attempt<'_> {
         let (preset, home) = (credentials.preset, self.slot.area(Area::Home));
         let run = AgentHome::new(
             credentials,
-            self.environments.harness.clone(),
+            self.variables.harness.clone(),
             task.text.clone(),
             self.slot.area(Area::Work),
             self.host.sandbox.kind() != SandboxKind::None,
@@ -107,7 +107,7 @@ impl Attempt<'_> {
     fn start(
         &self,
         harness: &Harness,
-        environment: &EnvVars,
+        variables: &EnvVars,
         text: &str,
         watcher: Option<&mut dyn Watcher>,
         execution: &mut Execution,
@@ -116,7 +116,7 @@ impl Attempt<'_> {
         let files = Beneath::open(&exchange)?;
         files.write(Path::new(TEXT_FILE), text.as_bytes(), 0o644)?;
         let timeout = self.spec.task.timeout;
-        let step = Step { name: "harness", command: &harness.command, environment, timeout };
+        let step = Step { name: "harness", command: &harness.command, variables, timeout };
         let input = harness.text_on_stdin.then(|| exchange.join(TEXT_FILE));
         let started = Instant::now();
         let command = Failures::noting(&harness.command, &exchange.join(FAILURES_FILE));
@@ -132,11 +132,11 @@ impl Attempt<'_> {
     }
 
     /// For a CLI whose output does not say.
-    fn version_of(&self, program: &str, environment: &EnvVars) -> Option<String> {
-        let program = which::which_in(program, environment.get("PATH"), "/").ok()?;
+    fn version_of(&self, program: &str, variables: &EnvVars) -> Option<String> {
+        let program = which::which_in(program, variables.get("PATH"), "/").ok()?;
         remembered_version(&program, || {
             let command = &version_command(&program);
-            let step = Step { name: "version", command, environment, timeout: VERSION_TIMEOUT };
+            let step = Step { name: "version", command, variables, timeout: VERSION_TIMEOUT };
             let ran = self.shell.run(&step, None).ok()?;
             (ran.ending == Ending::Exited(0)).then_some(ran.tail)
         })
@@ -164,7 +164,7 @@ impl Attempt<'_> {
 
     /// This comes after the patch is read, so what setup rewrites is not taken for the agent's work.
     pub(super) fn set_up_for_patch(&self) -> Result<()> {
-        match (&self.spec.arm.agent, &self.spec.workspace.setup) {
+        match (&self.spec.arm.agent, &self.spec.environment.setup) {
             (AgentStep::Patch(patch), Some(command)) if patch.needs_setup => {
                 self.run_setup(command)
             }
@@ -186,8 +186,8 @@ impl Attempt<'_> {
         let step = Step {
             name: "patch",
             command: &command,
-            environment: &self.environments.run,
-            timeout: self.spec.workspace.timeouts.hook,
+            variables: &self.variables.run,
+            timeout: self.spec.environment.timeouts.hook,
         };
         let ran = self.shell.run(&step, None)?;
         let misfit = "the patch does not fit the baseline; see whether `setup` or the prompt changes the same lines";

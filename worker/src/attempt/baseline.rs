@@ -13,7 +13,7 @@ use thunderjar_common::{
     result::{ErrorKind, RunError},
 };
 
-use super::{environment::RUN_VARIABLES, lifecycle::Attempt, seed};
+use super::{lifecycle::Attempt, seed, variables::RUN_VARIABLES};
 use crate::{
     files::{Beneath, Kind, Node, Overlay},
     measure::{ASIDE, lay_assets},
@@ -46,25 +46,24 @@ impl Attempt<'_> {
     }
 
     fn build_or_restore(&mut self) -> Result<(Arc<Snapshot>, Digest)> {
-        let (workspace, install) = (&self.spec.workspace, &self.spec.arm.install);
+        let (environment, install) = (&self.spec.environment, &self.spec.arm.install);
         // Passed values are left out: a renewed token should not cost a new setup.
-        let mut settings = self.environments.setup.clone();
-        let passed = [&workspace.pass_env, &workspace.setup_pass_env];
+        let mut settings = self.variables.setup.clone();
+        let passed = [&environment.pass_env, &environment.setup_pass_env];
         passed.into_iter().flatten().for_each(|name| drop(settings.remove(name.as_str())));
         let definition =
-            (&workspace.setup, settings, passed, &workspace.sandbox, self.host.sandbox.kind());
+            (&environment.setup, settings, passed, &environment.sandbox, self.host.sandbox.kind());
         let setup = Digest::of(&(
             self.host.data.cache_for(self.spec),
             definition,
-            &workspace.hidden,
-            workspace.history,
-            &workspace.cache,
+            &environment.hidden,
+            environment.history,
+            &environment.cache,
         ));
         let setup_key = Digest::of(&(&setup, &self.spec.task.commit));
 
-        let apply_environment = self.apply_environment();
-        let of_run: Vec<_> =
-            RUN_VARIABLES.iter().map(|&name| apply_environment.get(name)).collect();
+        let apply_variables = self.apply_variables();
+        let of_run: Vec<_> = RUN_VARIABLES.iter().map(|&name| apply_variables.get(name)).collect();
         let key = if *install == Install::default() {
             setup_key.clone()
         } else {
@@ -78,25 +77,24 @@ impl Attempt<'_> {
             None => self.set_up(setup_key.clone(), setup)?,
         };
         if key != setup_key {
-            snapshot = self.install_prompt(&snapshot, key.clone(), &apply_environment)?;
+            snapshot = self.install_prompt(&snapshot, key.clone(), &apply_variables)?;
         }
         Ok((snapshot, key))
     }
 
     /// A prompt is installed once for many runs, so `apply` learns only what it asks for by name.
-    fn apply_environment(&self) -> EnvVars {
+    fn apply_variables(&self) -> EnvVars {
         let command = self.spec.arm.install.apply.as_deref().unwrap_or_default();
-        let mut environment = self.environments.setup.clone();
-        for name in &self.spec.workspace.setup_pass_env {
-            environment.remove(name.as_str());
+        let mut variables = self.variables.setup.clone();
+        for name in &self.spec.environment.setup_pass_env {
+            variables.remove(name.as_str());
         }
         let asked_for = RUN_VARIABLES.into_iter().filter(|name| command.contains(name));
-        environment.extend(
-            asked_for.filter_map(|name| {
-                Some((name.to_owned(), self.environments.run.get(name)?.clone()))
-            }),
+        variables.extend(
+            asked_for
+                .filter_map(|name| Some((name.to_owned(), self.variables.run.get(name)?.clone()))),
         );
-        environment
+        variables
     }
 
     fn restore(&mut self, key: &Digest) -> Result<Option<Arc<Snapshot>>> {
@@ -110,24 +108,24 @@ impl Attempt<'_> {
     }
 
     fn set_up(&mut self, key: Digest, setup: Digest) -> Result<Arc<Snapshot>> {
-        let (workspace, commit) =
-            (&self.spec.workspace, Oid::from_str(self.spec.task.commit.as_str())?);
+        let (environment, commit) =
+            (&self.spec.environment, Oid::from_str(self.spec.task.commit.as_str())?);
         let materialized =
-            Oid::from_str(self.spec.source.files_of(&self.spec.task.commit).as_str())?;
+            Oid::from_str(self.spec.environment.source.files_of(&self.spec.task.commit).as_str())?;
         let BaseFiles { tree, mut files, attributes } =
-            BaseFiles::of(&self.cache.repo, materialized, &workspace.hidden)?;
+            BaseFiles::of(&self.cache.repo, materialized, &environment.hidden)?;
         let tracked = files.clone();
-        if !workspace.cache.is_empty()
+        if !environment.cache.is_empty()
             && let Some(ancestor) =
                 seed::nearest_ancestor(self.slot, &self.cache.repo, &setup, commit)
         {
-            seed::plant(&mut files, ancestor.work(), &workspace.cache);
+            seed::plant(&mut files, ancestor.work(), &environment.cache);
         }
         self.slot.restore(&self.empty_areas_around(files), &self.cache.repo)?;
         let work = self.slot.area(Area::Work);
-        self.cache.create_git_dir(&work, commit, tree, &attributes, workspace.history)?;
-        if let Some(command) = &workspace.setup {
-            self.cache.commit_baseline(&work, commit, tree, tree, workspace.history)?;
+        self.cache.create_git_dir(&work, commit, tree, &attributes, environment.history)?;
+        if let Some(command) = &environment.setup {
+            self.cache.commit_baseline(&work, commit, tree, tree, environment.history)?;
             let (downloads, home) =
                 (Downloads(self.host.data.downloads_for(self.spec)), self.slot.area(Area::Home));
             let _first_turn = downloads.await_first_setup(&self.shell.stop)?;
@@ -141,8 +139,8 @@ impl Attempt<'_> {
     }
 
     pub(super) fn run_setup(&self, command: &str) -> Result<()> {
-        let (environment, timeout) = (&self.environments.setup, self.spec.workspace.timeouts.setup);
-        self.shell.prepare(&Step { name: "setup", command, environment, timeout }, ErrorKind::Setup)
+        let (variables, timeout) = (&self.variables.setup, self.spec.environment.timeouts.setup);
+        self.shell.prepare(&Step { name: "setup", command, variables, timeout }, ErrorKind::Setup)
     }
 
     /// What the config grants below the user's HOME is linked into the run's, where tools look.
@@ -150,7 +148,7 @@ impl Attempt<'_> {
         let mut root = Node::default();
         let entries = Area::ALL.map(|area| (area.name().into(), Node::default()));
         root.entries_mut().into_iter().for_each(|root| root.extend(entries.clone()));
-        let extra = &self.spec.workspace.sandbox;
+        let extra = &self.spec.environment.sandbox;
         for path in extra.read.iter().chain(&extra.write) {
             let real = self.host.sandbox.expand_home(path);
             let below_home = path
@@ -171,7 +169,7 @@ impl Attempt<'_> {
         &mut self,
         after_setup: &Snapshot,
         key: Digest,
-        environment: &EnvVars,
+        variables: &EnvVars,
     ) -> Result<Arc<Snapshot>> {
         let (install, repo) = (&self.spec.arm.install, &self.cache.repo);
         let (work, aside) = (self.slot.area(Area::Work), self.slot.private(ASIDE));
@@ -198,8 +196,8 @@ impl Attempt<'_> {
             let step = Step {
                 name: "apply",
                 command,
-                environment,
-                timeout: self.spec.workspace.timeouts.hook,
+                variables,
+                timeout: self.spec.environment.timeouts.hook,
             };
             self.shell.prepare(&step, ErrorKind::Apply)?;
             Overlay::lift(&work, &aside, false)?;
@@ -226,7 +224,7 @@ impl Attempt<'_> {
             commit,
             trees.checkout,
             tree,
-            self.spec.workspace.history,
+            self.spec.environment.history,
         )?;
         let snapshot = self.slot.snapshot(entry, trees.checkout, tree)?;
         // What a snapshot leaves out must be gone for the first run too.

@@ -27,7 +27,7 @@ impl Attempt<'_> {
             spec: self.spec,
             assets: &self.host.assets,
             shell: &self.shell,
-            environment: &self.environments.run,
+            variables: &self.variables.run,
             patch,
         };
         grader.guard(execution)?;

@@ -12,7 +12,7 @@ use thunderjar_common::{
     status::Phase,
 };
 
-use super::{Checkpoint, Finished, environment::Environments, programs::programs_by_path};
+use super::{Checkpoint, Finished, programs::programs_by_path, variables::PhaseVariables};
 use crate::{
     files::{Overlay, Writers},
     measure::{ASIDE, FinalFiles},
@@ -45,7 +45,7 @@ pub(super) struct Attempt<'a> {
     pub spec: &'a RunSpec,
     pub cache: RepoCache,
     pub shell: Shell,
-    pub environments: Environments,
+    pub variables: PhaseVariables,
     observer: &'a dyn Observer,
 }
 
@@ -137,18 +137,18 @@ impl<'a> Attempt<'a> {
     ) -> Result<Self> {
         observer.log(log.file());
         let stop = observer.stop_flag();
-        let environments = Environments::new(spec, slot, &host.sandbox)?;
+        let variables = PhaseVariables::new(spec, slot, &host.sandbox)?;
         let session = host.sandbox.session(&Needs {
             writable: Area::ALL.map(|area| slot.area(area)).into(),
             temp: slot.area(Area::Temp),
-            extra: &spec.workspace.sandbox,
+            extra: &spec.environment.sandbox,
             programs: programs_by_path(spec),
-            origin: spec.source.origin.path(),
+            origin: spec.environment.source.origin.path(),
         })?;
         let cache = RepoCache::with_commit(
             &host.data.cache_for(spec),
-            &spec.source,
-            spec.source.files_of(&spec.task.commit),
+            &spec.environment.source,
+            spec.environment.source.files_of(&spec.task.commit),
             &host.assets,
             &stop,
         )
@@ -156,11 +156,11 @@ impl<'a> Attempt<'a> {
         let shell = Shell {
             session: session.into(),
             log,
-            secrets: environments.secrets.clone(),
+            secrets: variables.secrets.clone(),
             stop,
             folder: slot.area(Area::Work),
         };
-        Ok(Self { host, slot, spec, cache, shell, environments, observer })
+        Ok(Self { host, slot, spec, cache, shell, variables, observer })
     }
 
     fn run_phases(
@@ -173,12 +173,12 @@ impl<'a> Attempt<'a> {
         let _services = self.start_services()?;
         finished.execution.timings.setup_seconds = Some(seconds_since(started));
         let outcome = self.agent_then_grading(id, &baseline, key, finished);
-        if let Some(command) = &self.spec.workspace.after_run {
+        if let Some(command) = &self.spec.environment.after_run {
             let step = Step {
                 name: "afterRun",
                 command,
-                environment: &self.environments.run,
-                timeout: self.spec.workspace.timeouts.hook,
+                variables: &self.variables.run,
+                timeout: self.spec.environment.timeouts.hook,
             };
             // It cleans up outside the slot, so it runs for a stopped attempt too.
             self.shell.stop = StopFlag::default();
@@ -196,13 +196,13 @@ impl<'a> Attempt<'a> {
     }
 
     fn start_services(&mut self) -> Result<Option<RunningServices>> {
-        let Some(command) = &self.spec.workspace.before_run else { return Ok(None) };
+        let Some(command) = &self.spec.environment.before_run else { return Ok(None) };
         self.slot.writers = Writers::Services;
         let step = Step {
             name: "beforeRun",
             command,
-            environment: &self.environments.run,
-            timeout: self.spec.workspace.timeouts.hook,
+            variables: &self.variables.run,
+            timeout: self.spec.environment.timeouts.hook,
         };
         self.shell.start_services(&step).map(Some)
     }
@@ -217,7 +217,7 @@ impl<'a> Attempt<'a> {
         // What `beforeRun` wrote is not the agent's work.
         let with_services = self
             .spec
-            .workspace
+            .environment
             .before_run
             .is_some()
             .then(|| self.slot_as_it_is(baseline))

@@ -4,12 +4,12 @@ mod agent;
 mod baseline;
 mod capture;
 mod checkpoint;
-mod environment;
 mod finished;
 mod grading;
 mod lifecycle;
 mod programs;
 mod seed;
+mod variables;
 
 pub use checkpoint::Checkpoint;
 pub use finished::Finished;

@@ -6,9 +6,13 @@ use thunderjar_common::{measurement::Check, plan::RunSpec, shell::Script};
 
 /// The programs and scripts that the plan's commands start by absolute path.
 pub fn programs_by_path(spec: &RunSpec) -> Vec<PathBuf> {
-    let workspace = &spec.workspace;
-    let hooks =
-        [&workspace.setup, &workspace.before_run, &workspace.after_run, &spec.arm.install.apply];
+    let environment = &spec.environment;
+    let hooks = [
+        &environment.setup,
+        &environment.before_run,
+        &environment.after_run,
+        &spec.arm.install.apply,
+    ];
     let runners =
         spec.task.measurements.iter().filter_map(|measurement| match &measurement.check {
             Check::CorrectnessTest { runner, .. } => Some(runner),

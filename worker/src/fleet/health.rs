@@ -1,7 +1,7 @@
 //! Keeps a worker that cannot run something from turning a whole batch into errors.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     hash::Hash,
     time::{Duration, Instant},
 };
@@ -25,10 +25,10 @@ impl<Id> Default for Pauses<Id> {
     }
 }
 
-impl<Id: Eq + Hash + ToString> Pauses<Id> {
-    pub fn current(&mut self) -> HashMap<String, String> {
+impl<Id: Ord + Hash + Clone> Pauses<Id> {
+    pub fn current(&mut self) -> BTreeMap<Id, String> {
         self.0.retain(|_, (until, _)| Instant::now() < *until);
-        self.0.iter().map(|(id, (_, reason))| (id.to_string(), reason.clone())).collect()
+        self.0.iter().map(|(id, (_, reason))| (id.clone(), reason.clone())).collect()
     }
 }
 

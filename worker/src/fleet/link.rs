@@ -7,14 +7,17 @@ use std::{
     time::{Duration, Instant},
 };
 
+use thunderjar_agents::Preset;
 use thunderjar_common::{
     connect::{is_outage, pause_after},
+    fleet::{Capabilities, Need, ProbeAnswer, WorkerReport},
     ids::AttemptId,
     limits::CHUNK_BYTES,
+    plan::RunSpec,
     status::Phase,
 };
 use thunderjar_proto::{
-    LinkRequest,
+    LinkRequest, Wire,
     link_request::Message,
     link_response::Order,
     {self as proto},
@@ -33,7 +36,7 @@ const CHUNKS_PER_TICK: usize = 8;
 #[derive(Default)]
 struct StreamState {
     orders_seen: u64,
-    last_report: Option<(proto::Report, Instant)>,
+    last_report: Option<(WorkerReport, Instant)>,
     log_offsets: HashMap<AttemptId, u64>,
 }
 
@@ -79,6 +82,8 @@ impl Shared {
                 .await
                 .map_err(|_| Status::unavailable("the stream closed"))
         };
+        send(Message::Capabilities(Capabilities::with(Preset::all().map(Preset::name)).to_wire()))
+            .await?;
         let mut changes = self.state.changes();
         let mut orders =
             self.connection.worker().link(ReceiverStream::new(outgoing)).await?.into_inner();
@@ -93,8 +98,8 @@ impl Shared {
                 .as_ref()
                 .is_none_or(|(last, at)| *last != report || at.elapsed() >= HEARTBEAT)
             {
-                stream.last_report = Some((report.clone(), Instant::now()));
-                send(Message::Report(report)).await?;
+                send(Message::Report(report.to_wire())).await?;
+                stream.last_report = Some((report, Instant::now()));
             }
             if leaving {
                 // The coordinator ends the stream once it has taken back any order still under way.
@@ -105,7 +110,7 @@ impl Shared {
             tokio::select! {
                 response = orders.message() => {
                     let response = response?.ok_or_else(|| Status::unavailable("the coordinator closed the stream"))?;
-                    response.order.map(|order| self.obey(order)).transpose()?;
+                    self.obey(response.order)?;
                     stream.orders_seen += 1;
                 }
                 _ = changes.changed() => {}
@@ -118,19 +123,20 @@ impl Shared {
         }
     }
 
-    fn obey(self: &Arc<Self>, order: Order) -> Result<(), Status> {
+    fn obey(self: &Arc<Self>, order: Option<Order>) -> Result<(), Status> {
         let unreadable = |error: &dyn std::fmt::Display| {
             Status::failed_precondition(format!(
                 "the coordinator sent an order that this version cannot read ({error}); install the same version on both"
             ))
         };
-        match order {
+        match order.ok_or_else(|| unreadable(&"its kind is not known"))? {
             Order::Start(start) => {
                 let attempt = start.attempt_id.parse().map_err(|error| unreadable(&error))?;
-                let spec =
-                    serde_json::from_slice(&start.spec_json).map_err(|error| unreadable(&error))?;
                 if let Some(handle) = AttemptHandle::issue(&self.state, attempt, Phase::Setup) {
-                    tokio::spawn(self.clone().run(handle, spec));
+                    match RunSpec::from_wire(&start.spec) {
+                        Ok(spec) => tokio::spawn(self.clone().run(handle, spec)),
+                        Err(error) => tokio::spawn(self.clone().refuse(handle, error)),
+                    };
                 }
             }
             Order::Stop(attempt) => {
@@ -138,70 +144,48 @@ impl Shared {
                 self.state.update(|state| state.held.get(&attempt).map(|held| held.stop.raise()));
             }
             Order::Drain(_) => self.state.update(|state| state.draining = true),
-            Order::ProbeProgram(program) => {
-                let found = self.host.sandbox.find_program(&program).is_some();
-                self.state.update(|state| state.programs.insert(program, found));
+            Order::Probe(need) => {
+                let need = Need::from_wire(&need).map_err(|error| unreadable(&error))?;
+                let refusal = self.host.sandbox.refusal_of(&need);
+                self.state.update(|state| state.refusals.insert(need, refusal));
             }
         }
         Ok(())
     }
 
-    fn report(&self, orders_seen: u64) -> proto::Report {
-        let mut state = self.state.read();
-        let held = state.held.iter().map(|(attempt, held)| {
-            let phase = match held.phase {
-                Phase::Setup => proto::Phase::Setup,
-                Phase::Agent => proto::Phase::Agent,
-                Phase::Measure => proto::Phase::Measure,
-                Phase::Deliver => proto::Phase::Deliver,
-            };
-            proto::Held { attempt_id: attempt.to_string(), phase: phase.into() }
-        });
-        let programs = |wanted| {
-            state
-                .programs
-                .iter()
-                .filter(|(_, found)| **found == wanted)
-                .map(|(name, _)| name.clone())
-                .collect()
-        };
-        let only_batches = match &self.options.role {
-            Role::Fleet => Vec::new(),
-            Role::Local(batches) => batches.iter().map(ToString::to_string).collect(),
-        };
+    fn report(&self, orders_seen: u64) -> WorkerReport {
         let is_low_on_disk =
             self.host.data.free_bytes().is_ok_and(|free| free < self.options.min_free_bytes);
+        let mut state = self.state.read();
+        let only_batches = match &self.options.role {
+            Role::Fleet => Vec::new(),
+            Role::Local(batches) => batches.clone(),
+        };
         let resting_after =
             state.health.resting_after().map(|error| format!("it rests after an error: {error}"));
         let is_resting = resting_after.is_some();
         let closed_because = if state.draining {
-            "draining".to_owned()
+            Some("draining".to_owned())
         } else if is_low_on_disk {
-            format!(
-                "less than {} MiB are free in {}; free some space",
-                self.options.min_free_bytes >> 20,
-                self.host.data.path().display()
-            )
+            let (least, folder) =
+                (self.options.min_free_bytes >> 20, self.host.data.path().display());
+            Some(format!("less than {least} MiB are free in {folder}; free some space"))
         } else {
-            resting_after.unwrap_or_default()
+            resting_after
         };
-        proto::Report {
-            worker_id: self.id.to_string(),
+        let answers = state.refusals.clone().into_iter();
+        WorkerReport {
+            worker: self.id.clone(),
             process: self.process,
-            name: self.host.name.to_string(),
+            name: self.host.name.clone(),
             slots: if is_resting { 0 } else { self.options.slots },
-            labels: self.options.labels.iter().map(ToString::to_string).collect(),
+            labels: self.options.labels.clone(),
             only_batches,
-            held: held.collect(),
+            held: state.held.iter().map(|(attempt, held)| (attempt.clone(), held.phase)).collect(),
             orders_seen,
             closed_because,
-            programs_found: programs(true),
-            programs_missing: programs(false),
-            warm_commits: state
-                .idle
-                .iter()
-                .filter_map(|slot| Some(slot.warm_for.as_ref()?.to_string()))
-                .collect(),
+            answers: answers.map(|(need, refusal)| ProbeAnswer { need, refusal }).collect(),
+            warm_commits: state.idle.iter().filter_map(|slot| slot.warm_for.clone()).collect(),
             leaving: state.draining && state.held.is_empty(),
             paused_harnesses: state.health.harnesses.current(),
             paused_batches: state.health.batches.current(),

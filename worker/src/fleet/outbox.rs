@@ -24,7 +24,7 @@ use thunderjar_common::{
     limits::CHUNK_BYTES,
     result::{Artifacts, Execution},
 };
-use thunderjar_proto::{BlobKind, DeliverRequest};
+use thunderjar_proto::{BlobKind, DeliverRequest, Wire};
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tonic::{Code, Status};
 
@@ -82,7 +82,12 @@ impl Outbox {
         let path = self.path(attempt);
         match until_answered(|| self.send(attempt, connection)).await {
             Ok(()) => drop(fs::remove_file(path)),
-            Err(status) if matches!(status.code(), Code::NotFound | Code::InvalidArgument) => {
+            Err(status)
+                if matches!(
+                    status.code(),
+                    Code::NotFound | Code::InvalidArgument | Code::DataLoss
+                ) =>
+            {
                 let kept = path.with_extension("refused");
                 tracing::warn!(%attempt, "the result was refused and is kept in {}: {}", kept.display(), status.message());
                 fs::rename(path, kept).ok();
@@ -116,13 +121,11 @@ impl Outbox {
             }
             offset += length;
         }
-        let execution_json =
-            serde_json::to_vec(&header.execution).map_err(|error| unreadable(error.into()))?.into();
         connection
             .worker()
             .deliver(DeliverRequest {
                 attempt_id: attempt.to_string(),
-                execution_json,
+                execution: header.execution.to_wire(),
                 small_artifacts,
             })
             .await

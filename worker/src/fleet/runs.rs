@@ -9,7 +9,7 @@ use thunderjar_common::{
     result::{ErrorKind, RunError},
     status::Phase,
 };
-use thunderjar_proto::BlobKind;
+use thunderjar_proto::{BlobKind, wire::WireError};
 use tokio::task::{block_in_place, spawn_blocking};
 
 use super::{Role, state::AttemptHandle, worker::Shared};
@@ -51,6 +51,20 @@ impl Shared {
             unstarted
         })
         .await;
+    }
+
+    /// A run is never made with a part of its spec left out.
+    pub async fn refuse(self: Arc<Self>, handle: AttemptHandle, error: WireError) {
+        let message = format!(
+            "this worker cannot read the run's spec ({error}); install the same version on it and on the coordinator"
+        );
+        let mut unstarted = Finished::begun(&self.host);
+        unstarted.execution.end_in_error(RunError::new(ErrorKind::Unsupported, message));
+        // If it cannot be kept, the handle goes and the coordinator writes the attempt off.
+        if block_in_place(|| self.outbox.put(&handle.attempt, &unstarted)).is_ok() {
+            handle.phase(Phase::Deliver);
+            self.deliver(handle).await;
+        }
     }
 
     pub async fn resume_grading(

@@ -7,6 +7,7 @@ use std::{
 };
 
 use thunderjar_common::{
+    fleet::Need,
     ids::{AttemptId, CommitId},
     status::Phase,
 };
@@ -26,8 +27,8 @@ pub struct WorkerState {
     pub held: BTreeMap<AttemptId, Held>,
     pub idle: Vec<Slot>,
     pub health: Health,
-    /// Whether each probed program was found.
-    pub programs: BTreeMap<String, bool>,
+    /// For each probe so far, why a run cannot have it, if it cannot.
+    pub refusals: BTreeMap<Need, Option<String>>,
     pub draining: bool,
     /// Why the coordinator will not have this worker.
     pub rejected: Option<String>,

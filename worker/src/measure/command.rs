@@ -37,7 +37,7 @@ const REPORT_FILE: &str = "junit.xml";
 impl Grader<'_> {
     pub(super) fn command(&self, command: &str, exit_code: u8, timeout: Duration) -> Result<Grade> {
         let ran = self.shell.run(
-            &Step { name: "measurement", command, environment: self.environment, timeout },
+            &Step { name: "measurement", command, variables: self.variables, timeout },
             None,
         )?;
         if ran.ending == Ending::Exited(exit_code) {
@@ -74,7 +74,7 @@ impl Grader<'_> {
         let exchange = Beneath::open(&self.slot.area(Area::Exchange))?;
         exchange.remove(Path::new(REPORT_FILE))?;
         let mut reader = OutputReader::new(suite.report);
-        let step = Step { name: "hidden tests", command, environment: self.environment, timeout };
+        let step = Step { name: "hidden tests", command, variables: self.variables, timeout };
         let mut ran = self.shell.run(&step, Some(&mut reader))?;
         ran.tail = reader.go_failures.excerpt().unwrap_or(ran.tail);
         let tests = if suite.report == ReportKind::Junit {
@@ -160,7 +160,7 @@ impl Grader<'_> {
         self.baseline
             .root
             .visit(&|_| true, &mut |path, _| in_baseline |= path.iter().any(|part| part == name));
-        let search_path = self.environment.get("PATH").filter(|_| name == tool);
+        let search_path = self.variables.get("PATH").filter(|_| name == tool);
         let on_path =
             search_path.is_some_and(|path| which::which_in(name, Some(path), "/").is_ok());
         let is_the_agents = name != tool

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use git2::Repository;
 use thunderjar_common::{
-    measurement::{Check, Grep, Measurement, Scope, Target},
+    measurement::{Check, FileTarget, Grep, GrepScope, Measurement},
     paths::PathGlob,
     result::Measured,
     words::some_of,
@@ -49,20 +49,20 @@ impl FinalFiles<'_> {
         work.join(path).canonicalize().is_ok_and(|real| real.starts_with(work))
     }
 
-    fn file_created(&self, target: &Target) -> Result<Grade> {
+    fn file_created(&self, target: &FileTarget) -> Result<Grade> {
         let was_created = |path: &Path| {
             self.patch.changes.get(path).is_some_and(|change| change.created) && self.exists(path)
         };
         Ok(match target {
-            Target::Path(path) if was_created(path.as_path()) => Grade::pass(),
-            Target::Path(path) if self.baseline.work().get(path.as_path()).is_some() => {
+            FileTarget::Path(path) if was_created(path.as_path()) => Grade::pass(),
+            FileTarget::Path(path) if self.baseline.work().get(path.as_path()).is_some() => {
                 Grade::fail("it was already in the baseline")
             }
-            Target::Path(path) if self.exists(path.as_path()) => {
+            FileTarget::Path(path) if self.exists(path.as_path()) => {
                 Grade::fail("it exists, but is ignored or is a folder, so it is not in the patch")
             }
-            Target::Path(_) => Grade::fail("no such file was created"),
-            Target::Glob(glob) => {
+            FileTarget::Path(_) => Grade::fail("no such file was created"),
+            FileTarget::Glob(glob) => {
                 let glob = PathGlob::set([glob])?;
                 let created = self
                     .patch
@@ -74,11 +74,11 @@ impl FinalFiles<'_> {
         })
     }
 
-    fn file_exists(&mut self, target: &Target) -> Result<Grade> {
+    fn file_exists(&mut self, target: &FileTarget) -> Result<Grade> {
         Ok(match target {
-            Target::Path(path) if self.exists(path.as_path()) => Grade::pass(),
-            Target::Path(_) => Grade::fail("no such file exists"),
-            Target::Glob(glob) => {
+            FileTarget::Path(path) if self.exists(path.as_path()) => Grade::pass(),
+            FileTarget::Path(_) => Grade::fail("no such file exists"),
+            FileTarget::Glob(glob) => {
                 // Ignored files count here, and the patch did not need to look at them.
                 let outside_git = |folder: &Path| !folder.ends_with(".git");
                 self.slot.refresh_work(&outside_git)?;
@@ -98,7 +98,7 @@ impl FinalFiles<'_> {
     }
 
     fn grep(&self, grep: &Grep) -> Result<Grade> {
-        let haystacks: Vec<_> = if grep.scope == Scope::Worktree {
+        let haystacks: Vec<_> = if grep.scope == GrepScope::Worktree {
             let tracking = self.baseline.tracking(&self.slot.contents(self.repo))?;
             let tree = self.repo.find_tree(tracking.tree)?;
             let paths = self.matching(&grep.glob, &|folder| tracking.enters(folder))?.into_iter();
@@ -109,7 +109,7 @@ impl FinalFiles<'_> {
         } else {
             let glob = PathGlob::set([&grep.glob])?;
             let changed = self.patch.changes.iter().filter(|(path, _)| glob.is_match(path));
-            let only_added = grep.scope == Scope::AddedLines;
+            let only_added = grep.scope == GrepScope::AddedLines;
             changed
                 .map(|(path, change)| Haystack {
                     path: path.clone(),

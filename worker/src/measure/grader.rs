@@ -53,7 +53,7 @@ pub struct Grader<'a> {
     pub spec: &'a RunSpec,
     pub assets: &'a BlobDir,
     pub shell: &'a Shell,
-    pub environment: &'a EnvVars,
+    pub variables: &'a EnvVars,
     /// The agent's patch, as text.
     pub patch: &'a [u8],
 }
@@ -65,7 +65,7 @@ impl Grader<'_> {
         execution: &mut Execution,
     ) -> Result<Measured> {
         let timeout =
-            measurement.definition.timeout.unwrap_or(self.spec.workspace.timeouts.measurement);
+            measurement.definition.timeout.unwrap_or(self.spec.environment.timeouts.measurement);
         let grade = match &measurement.check {
             Check::Command { run, exit_code } => self.command(run, *exit_code, timeout)?,
             Check::CorrectnessTest { runner, template } => {

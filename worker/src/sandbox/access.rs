@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use thunderjar_agents::Credentials;
 use thunderjar_common::{
+    fleet::Need,
     plan::{ExtraPaths, Harness, Variables},
     process::EnvVars,
     result::SandboxKind,
@@ -49,8 +50,8 @@ impl Sandbox {
     }
 
     /// The allow-listed part of the worker's environment.
-    pub fn environment(&self) -> &EnvVars {
-        &self.machine.environment
+    pub fn variables(&self) -> &EnvVars {
+        &self.machine.variables
     }
 
     /// The user's real HOME.
@@ -60,7 +61,24 @@ impl Sandbox {
 
     /// Where a run would find this program.
     pub fn find_program(&self, name: &str) -> Option<PathBuf> {
-        which::which_in(name, self.environment().get("PATH"), "/").ok()
+        which::which_in(name, self.variables().get("PATH"), "/").ok()
+    }
+
+    /// Why a run cannot have this here, as words that follow the worker's name.
+    pub fn refusal_of(&self, need: &Need) -> Option<String> {
+        let refused = match need {
+            Need::Program(name) => {
+                return self
+                    .find_program(name)
+                    .is_none()
+                    .then(|| format!("has no {name} on its PATH"));
+            }
+            Need::Variable(name) => self.policy.check_variable(name),
+            Need::Path(path) => {
+                self.policy.check_path(&self.expand_home(path).canonicalize().ok()?)
+            }
+        };
+        refused.err().map(|error| format!("refuses the run: {error}"))
     }
 
     /// Tools look for settings in every folder above the worktree. Landlock lets them see such a

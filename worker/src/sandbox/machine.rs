@@ -80,14 +80,14 @@ const INSTALLATION_MARKS: &[&str] =
 
 pub struct Machine {
     pub grants: Grants,
-    pub environment: EnvVars,
+    pub variables: EnvVars,
     pub home: Option<PathBuf>,
 }
 
 impl Machine {
     pub fn of(policy: &Policy) -> Self {
         let home = env::home_dir().and_then(|home| home.canonicalize().ok());
-        let mut machine = Self { grants: Grants::default(), environment: EnvVars::new(), home };
+        let mut machine = Self { grants: Grants::default(), variables: EnvVars::new(), home };
         SYSTEM.iter().for_each(|path| machine.grants.set(path, Access::Read));
         let unreadable = SYSTEM_SECRETS.iter().map(Path::new).chain(machine.home.as_deref());
         unreadable.for_each(|path| machine.grants.set(path, Access::None));
@@ -99,12 +99,12 @@ impl Machine {
         }
         machine.add_toolchains();
         machine.add_path(policy);
-        machine.environment.insert("TERM".into(), "dumb".into());
+        machine.variables.insert("TERM".into(), "dumb".into());
         machine
     }
 
     fn pass(&mut self, names: &[&str]) {
-        self.environment
+        self.variables
             .extend(names.iter().filter_map(|&name| Some((name.to_owned(), env::var(name).ok()?))));
     }
 
@@ -120,7 +120,7 @@ impl Machine {
             let Some(folder) = moved.or(usual).filter(|folder| folder.is_dir()) else { continue };
             installation.read.iter().for_each(|part| self.grant(&folder.join(part)));
             if let Some(variable) = installation.variable {
-                self.environment.insert(variable.into(), folder.to_string_lossy().into_owned());
+                self.variables.insert(variable.into(), folder.to_string_lossy().into_owned());
             }
         }
     }
@@ -155,7 +155,7 @@ impl Machine {
             kept.push(folder);
         }
         let path = env::join_paths(kept).unwrap_or_default();
-        self.environment.insert("PATH".into(), path.to_string_lossy().into_owned());
+        self.variables.insert("PATH".into(), path.to_string_lossy().into_owned());
     }
 }
 

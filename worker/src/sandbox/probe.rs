@@ -63,14 +63,9 @@ impl Sandbox {
             programs: Vec::new(),
             origin: None,
         })?;
-        let environment =
+        let variables =
             [("PATH".to_owned(), "/usr/bin:/bin:/run/current-system/sw/bin".to_owned())].into();
-        let job = Job {
-            command: CANARY.into(),
-            folder: inside,
-            variables: environment,
-            ..Job::default()
-        };
+        let job = Job { command: CANARY.into(), folder: inside, variables, ..Job::default() };
         let mut output = Vec::new();
         let ending =
             session.start(job)?.wait(Duration::from_secs(30), &StopFlag::default(), &mut output);

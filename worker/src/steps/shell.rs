@@ -36,7 +36,7 @@ pub struct Step<'a> {
     /// What the log and messages call it.
     pub name: &'a str,
     pub command: &'a str,
-    pub environment: &'a EnvVars,
+    pub variables: &'a EnvVars,
     pub timeout: Duration,
 }
 
@@ -136,7 +136,7 @@ impl Watcher for Recorder<'_> {
 
 impl Shell {
     fn job(&self, step: &Step) -> Job {
-        let (command, variables) = (step.command.to_owned(), step.environment.clone());
+        let (command, variables) = (step.command.to_owned(), step.variables.clone());
         Job { command, folder: self.folder.clone(), variables, ..Job::default() }
     }
 

@@ -59,7 +59,9 @@ impl DataDir {
     }
 
     pub fn cache_for(&self, spec: &RunSpec) -> PathBuf {
-        self.0.join(CLONES).join(Digest::of(&(&spec.project, &spec.source.origin)).as_str())
+        self.0
+            .join(CLONES)
+            .join(Digest::of(&(&spec.project, &spec.environment.source.origin)).as_str())
     }
 
     /// Projects do not share downloads, so one cannot plant a package for another.
@@ -129,8 +131,7 @@ impl DataDir {
         Ok(())
     }
 
-    /// Removes everything that is not in use. Returns how many slots went and how many stay.
-    pub fn clean(&self) -> Result<(usize, usize)> {
+    fn clean(&self) -> Result<(usize, usize)> {
         let (mut removed, mut kept) = (0, 0);
         for entry in fs::read_dir(self.0.join(SLOTS))? {
             let path = entry?.path();
@@ -148,6 +149,12 @@ impl DataDir {
         let stat = rustix::fs::statvfs(&self.0)?;
         Ok(stat.f_bavail * stat.f_frsize)
     }
+}
+
+/// Removes everything in a data folder that is not in use. Returns how many slots went and how
+/// many stay.
+pub fn clean(folder: &Path) -> Result<(usize, usize)> {
+    DataDir::open(folder)?.clean()
 }
 
 /// Marks a cache as just used.

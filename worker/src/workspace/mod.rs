@@ -15,7 +15,7 @@ mod snapshots;
 pub use base_files::BaseFiles;
 pub use changes::{Difference, Tracking};
 pub use downloads::Downloads;
-pub use layout::{DataDir, touch};
+pub use layout::{DataDir, clean, touch};
 pub use patch::Patch;
 pub use repo_cache::RepoCache;
 pub use slot::{Area, Slot};

@@ -1,25 +1,32 @@
 //! The checks, in order. One that fails stops only those that depend on it.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use thunderjar_common::{
     ids::{HarnessId, ModelId},
-    result::SandboxKind,
+    result::{Outcome, RunResult, SandboxKind},
     words::count,
+};
+use thunderjar_experiment::{
+    Checkout, Interrupted, RunSelection, SMOKE_FILE,
+    config::{CONFIG_FILES, LoadedConfig},
+    freeze,
+    local::{DataFolders, Machine, policy_for},
+    smoke_test,
 };
 use thunderjar_worker::{Policy, Sandbox};
 
 use super::{
-    finding::{Finding, State, write_findings},
-    harnesses::{Patient, patients},
-    smoke::smoke_test,
+    diagnosis::{Diagnosis, Health, write_diagnoses},
+    harnesses::{HarnessCheck, harness_checks},
 };
 use crate::{
-    checkout::Checkout,
-    commands::{Format, SandboxOption, venue::local_policy},
-    config::{CONFIG_FILES, KeyPath, Loaded},
-    exit::{Exit, Interrupted},
-    plan::{Choice, freeze},
+    commands::{Format, SandboxOption, terminal_monitor},
+    exit::Exit,
+    view::{
+        progress::say,
+        text::{dollars, or_dash, seconds},
+    },
 };
 
 #[derive(Args)]
@@ -41,66 +48,74 @@ pub struct Doctor {
 
 impl Doctor {
     pub async fn run(self) -> Result<Exit> {
-        let mut findings = Vec::new();
-        let checkout = note(&mut findings, "git", Checkout::here(), describe_repository);
+        let mut diagnoses = Vec::new();
+        let checkout = note(&mut diagnoses, "git", Checkout::here(), describe_repository);
         let sandbox =
-            note(&mut findings, "sandbox", self.probe(checkout.as_ref()), describe_sandbox);
+            note(&mut diagnoses, "sandbox", self.probe(checkout.as_ref()), describe_sandbox);
         let loaded = match &checkout {
-            Some(checkout) => note(&mut findings, "config", Loaded::from(checkout), |loaded| {
-                describe_config(checkout, loaded)
-            }),
+            Some(checkout) => {
+                note(&mut diagnoses, "config", LoadedConfig::read(checkout), |loaded| {
+                    describe_config(checkout, loaded)
+                })
+            }
             None => None,
         };
         let is_configured = loaded.is_some();
-        let loaded = loaded.unwrap_or_else(|| Loaded {
-            config: Default::default(),
-            root: ".".into(),
-            at: KeyPath::command_line(),
-            imports: Vec::new(),
-        });
+        let loaded = loaded.unwrap_or_else(LoadedConfig::empty);
         let mut ready = Vec::new();
         // With a broken config, it is not known which harnesses matter.
         let knows_harnesses = is_configured || checkout.is_none() || !self.harness.is_empty();
         if let Some(sandbox) = sandbox.as_ref().filter(|_| knows_harnesses) {
-            findings.extend(missing_grants(&loaded, sandbox));
-            for patient in patients(&loaded, &self.harness, self.model.as_ref())? {
-                let finding = patient.examine(&loaded, sandbox);
-                ready.extend((finding.state == State::Ok).then_some(patient));
-                findings.push(finding);
+            diagnoses.extend(missing_grants(&loaded, sandbox));
+            for check in harness_checks(&loaded, &self.harness, self.model.as_ref())? {
+                let diagnosis = check.run(&loaded, sandbox);
+                ready.extend((diagnosis.state == Health::Ok).then_some(check));
+                diagnoses.push(diagnosis);
             }
-            if ready.is_empty() && findings.iter().all(|finding| finding.state != State::Problem) {
+            if ready.is_empty()
+                && diagnoses.iter().all(|diagnosis| diagnosis.state != Health::Problem)
+            {
                 let detail = "none is ready; install one and give it a credential";
-                findings.push(Finding::new("harnesses", State::Problem, detail));
+                diagnoses.push(Diagnosis::new("harnesses", Health::Problem, detail));
             }
         }
         if let Some(checkout) =
             checkout.filter(|_| self.smoke && is_configured && !ready.is_empty())
         {
-            let arms = ready.into_iter().map(Patient::into_arm).collect();
-            match smoke_test(&checkout, loaded, arms, self.sandbox).await {
-                Ok(smoked) => findings.extend(smoked),
+            say(format!("Asking {} to write a file.\n", count(ready.len(), "harness")));
+            let arms = ready.into_iter().map(HarnessCheck::into_arm).collect();
+            let machine = Machine { sandbox: self.sandbox.into(), ..Machine::default() };
+            match smoke_test(&checkout, &loaded, arms, machine, &terminal_monitor(self.format))
+                .await
+            {
+                Ok(results) => diagnoses.extend(results.iter().map(|result| {
+                    Diagnosis::of(
+                        format!("smoke {}", result.variables.harness),
+                        describe_smoke(result),
+                    )
+                })),
                 Err(error) if error.is::<Interrupted>() => return Err(error),
-                Err(error) => findings.push(Finding::of("smoke", Err(error))),
+                Err(error) => diagnoses.push(Diagnosis::of("smoke", Err(error))),
             }
         }
-        self.format.print(&findings, |out| write_findings(out, &findings))?;
-        let is_well = findings.iter().all(|finding| finding.state != State::Problem);
+        self.format.print(&diagnoses, |out| write_diagnoses(out, &diagnoses))?;
+        let is_well = diagnoses.iter().all(|diagnosis| diagnosis.state != Health::Problem);
         Ok(if is_well { Exit::Done } else { Exit::GateFailed })
     }
 
     fn probe(&self, checkout: Option<&Checkout>) -> Result<Sandbox> {
-        let scratch = Checkout::cache_root()?;
+        let scratch = DataFolders::cache_root()?;
         std::fs::create_dir_all(&scratch).with_context(|| {
             format!("cannot create {}; check its permissions", scratch.display())
         })?;
-        let policy = checkout.map_or(Ok(Policy::default()), local_policy)?;
+        let policy = checkout.map_or(Ok(Policy::default()), policy_for)?;
         Sandbox::probe(self.sandbox.into(), policy, &scratch)
     }
 }
 
-/// Adds a finding about `subject`, and passes it on to the checks that need it.
+/// Adds a diagnosis about `subject`, and passes it on to the checks that need it.
 fn note<T>(
-    findings: &mut Vec<Finding>,
+    diagnoses: &mut Vec<Diagnosis>,
     check: &str,
     subject: Result<T>,
     describe: impl FnOnce(&T) -> Result<String>,
@@ -109,12 +124,12 @@ fn note<T>(
         Ok(subject) => (describe(&subject), Some(subject)),
         Err(error) => (Err(error), None),
     };
-    findings.push(Finding::of(check, found));
+    diagnoses.push(Diagnosis::of(check, found));
     subject
 }
 
 /// Runs pass over such a path, since it may be on some workers only.
-fn missing_grants(loaded: &Loaded, sandbox: &Sandbox) -> Vec<Finding> {
+fn missing_grants(loaded: &LoadedConfig, sandbox: &Sandbox) -> Vec<Diagnosis> {
     let granted = loaded.config.sandbox.read.iter().chain(&loaded.config.sandbox.write);
     let missing = granted.filter(|path| !sandbox.expand_home(path).exists());
     let detail = |path: &std::path::PathBuf| {
@@ -123,7 +138,7 @@ fn missing_grants(loaded: &Loaded, sandbox: &Sandbox) -> Vec<Finding> {
             path.display()
         )
     };
-    missing.map(|path| Finding::new("config", State::Note, detail(path))).collect()
+    missing.map(|path| Diagnosis::new("config", Health::Note, detail(path))).collect()
 }
 
 fn describe_repository(checkout: &Checkout) -> Result<String> {
@@ -142,11 +157,16 @@ fn describe_sandbox(sandbox: &Sandbox) -> Result<String> {
 }
 
 /// Freezing a plan also checks its commits and files.
-fn describe_config(checkout: &Checkout, loaded: &Loaded) -> Result<String> {
+fn describe_config(checkout: &Checkout, loaded: &LoadedConfig) -> Result<String> {
     let config = &loaded.config;
     // Between `init` and `mine` there is no task to plan.
     for id in config.experiments.keys().filter(|_| !config.tasks.is_empty()) {
-        freeze(checkout, loaded, &Choice::of_experiment(id.clone()))?;
+        freeze(
+            checkout,
+            loaded,
+            &RunSelection::of_experiment(id.clone()),
+            &terminal_monitor(Format::default()),
+        )?;
     }
     let file = CONFIG_FILES.into_iter().find(|name| checkout.root.join(name).exists());
     Ok(format!(
@@ -155,4 +175,19 @@ fn describe_config(checkout: &Checkout, loaded: &Loaded) -> Result<String> {
         count(config.tasks.len(), "task"),
         count(config.experiments.len(), "experiment")
     ))
+}
+
+fn describe_smoke(result: &RunResult) -> Result<String> {
+    match (result.outcome, &result.error) {
+        (_, Some(error)) => Err(error.clone().into()),
+        (Outcome::Pass, _) => {
+            let took = format!("wrote the file in {}", or_dash(result.duration_seconds, seconds));
+            let cost = result.usage.cost_usd.map(dollars);
+            let parts = [Some(took), result.answering_model.clone(), cost];
+            Ok(parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+        }
+        (outcome, _) => Err(anyhow!(
+            "{outcome}: it did not write {SMOKE_FILE}; run it on a task, and read `show ID --log`"
+        )),
+    }
 }

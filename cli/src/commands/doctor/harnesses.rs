@@ -9,12 +9,12 @@ use thunderjar_common::{
     ids::{HarnessId, ModelId, PromptId},
     plan::Harness,
 };
+use thunderjar_experiment::config::{ArmConfig, LoadedConfig, harness_for};
 use thunderjar_worker::{Sandbox, installed_version};
 
-use super::finding::{Finding, State};
-use crate::config::{ArmConfig, Loaded, harness_for};
+use super::diagnosis::{Diagnosis, Health};
 
-pub struct Patient {
+pub struct HarnessCheck {
     id: HarnessId,
     model: ModelId,
     /// False for a preset that neither the config nor the command line names.
@@ -22,11 +22,11 @@ pub struct Patient {
 }
 
 /// The harnesses to check, each with the first model that an experiment gives it.
-pub fn patients(
-    loaded: &Loaded,
+pub fn harness_checks(
+    loaded: &LoadedConfig,
     named: &[HarnessId],
     model: Option<&ModelId>,
-) -> Result<Vec<Patient>> {
+) -> Result<Vec<HarnessCheck>> {
     let mut used = IndexMap::new();
     for experiment in loaded.config.experiments.values() {
         for arm in loaded.arms_of(experiment, &loaded.at)? {
@@ -41,28 +41,28 @@ pub fn patients(
     if !is_wanted {
         ids = Preset::all().map(|preset| preset.id.parse()).collect::<Result<_, _>>()?;
     }
-    let patient = |id| {
+    let check = |id| {
         let model = model.or(used.get(&id)).cloned().unwrap_or_else(ModelId::harness_default);
-        Patient { id, model, is_wanted }
+        HarnessCheck { id, model, is_wanted }
     };
-    Ok(ids.into_iter().map(patient).collect())
+    Ok(ids.into_iter().map(check).collect())
 }
 
-impl Patient {
+impl HarnessCheck {
     pub fn into_arm(self) -> ArmConfig {
         ArmConfig { model: self.model, harness: self.id, prompt: PromptId::repository_default() }
     }
 
-    pub fn examine(&self, loaded: &Loaded, sandbox: &Sandbox) -> Finding {
+    pub fn run(&self, loaded: &LoadedConfig, sandbox: &Sandbox) -> Diagnosis {
         match self.describe(loaded, sandbox) {
             Err(error) if !self.is_wanted => {
-                Finding::new(&self.id, State::Note, format!("{error:#}"))
+                Diagnosis::new(&self.id, Health::Note, format!("{error:#}"))
             }
-            found => Finding::of(&self.id, found),
+            found => Diagnosis::of(&self.id, found),
         }
     }
 
-    fn describe(&self, loaded: &Loaded, sandbox: &Sandbox) -> Result<String> {
+    fn describe(&self, loaded: &LoadedConfig, sandbox: &Sandbox) -> Result<String> {
         let (harness, _) = harness_for(loaded, &self.id, &self.model)?;
         let credentials = sandbox.credentials(&harness, &loaded.config.env);
         let Some((preset, credentials)) = Preset::of(&harness).zip(credentials) else {
@@ -88,7 +88,7 @@ impl Patient {
 fn version_of(
     harness: &Harness,
     preset: &Preset,
-    loaded: &Loaded,
+    loaded: &LoadedConfig,
     sandbox: &Sandbox,
 ) -> Result<String> {
     let by_path = Invocation::of(preset, &harness.command).map(|found| found.program);

@@ -8,12 +8,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use thunderjar_common::durable;
+use thunderjar_experiment::client::{Client, CompareOptions};
 
-use super::{jsonl, junit, markdown, scoreboard, source::Source, swebench};
+use super::{jsonl, junit, markdown, scoreboard, stream::ResultStream, swebench};
 use crate::{
-    client::Client,
     commands::options::{Filter, parse_margin, stdout},
-    web::{Include, Scope, Yardstick, write_file},
+    web::{Include, Scope, write_file},
 };
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -120,18 +120,16 @@ impl Export {
         out: &mut impl Write,
     ) -> Result<()> {
         let selection = self.filter.selection();
-        let source = Source::open(client, &selection, self.arm.as_deref(), self.trial);
+        let results = ResultStream::open(client, &selection, self.arm.as_deref(), self.trial);
         let scopes = Scope::all_in(client, &selection, many_projects);
-        let yardstick = Yardstick::new(self.baseline.clone(), self.margin);
+        let options = CompareOptions::new(self.baseline.clone(), self.margin);
         match self.kind() {
-            Kind::Csv => scoreboard::write(source.await?, out).await?,
-            Kind::Jsonl => jsonl::write(source.await?, &self.include, out).await?,
-            Kind::Junit => junit::write(source.await?, selection.batches.len() == 1, out).await?,
-            Kind::Swebench => swebench::write(source.await?, out).await?,
-            Kind::Html => {
-                write_file(client, &scopes.await?, &yardstick, &self.include, out).await?
-            }
-            Kind::Markdown => markdown::write(client, &scopes.await?, &yardstick, out).await?,
+            Kind::Csv => scoreboard::write(results.await?, out).await?,
+            Kind::Jsonl => jsonl::write(results.await?, &self.include, out).await?,
+            Kind::Junit => junit::write(results.await?, selection.batches.len() == 1, out).await?,
+            Kind::Swebench => swebench::write(results.await?, out).await?,
+            Kind::Html => write_file(client, &scopes.await?, &options, &self.include, out).await?,
+            Kind::Markdown => markdown::write(client, &scopes.await?, &options, out).await?,
         }
         Ok(out.flush()?)
     }

@@ -4,26 +4,23 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, from_slice};
 use thunderjar_common::result::RunResult;
+use thunderjar_experiment::client::Client;
 
-use super::source::Source;
-use crate::{
-    client::{Client, parse},
-    view::text::safe_json,
-    web::Include,
-};
+use super::stream::ResultStream;
+use crate::{view::text::safe_json, web::Include};
 
 pub async fn write(
-    mut source: Source<'_>,
+    mut results: ResultStream<'_>,
     include: &[Include],
     out: &mut impl Write,
 ) -> Result<()> {
-    while let Some(json) = source.next_json().await? {
+    while let Some(json) = results.next_json().await? {
         if include.is_empty() {
             write_line(out, str::from_utf8(&json)?)?;
         } else {
-            write_line(out, &with_artifacts(source.client, &json, include).await?)?;
+            write_line(out, &with_artifacts(results.client, &json, include).await?)?;
         }
     }
     Ok(())
@@ -34,7 +31,8 @@ pub fn write_line(out: &mut impl Write, json: &str) -> Result<()> {
 }
 
 async fn with_artifacts(client: &Client, json: &[u8], include: &[Include]) -> Result<String> {
-    let (result, mut fields): (RunResult, Map<String, Value>) = (parse(json)?, parse(json)?);
+    let (result, mut fields): (RunResult, Map<String, Value>) =
+        (from_slice(json)?, from_slice(json)?);
     if include.contains(&Include::Patches) {
         let patch = client.whole_artifact(result.artifacts.patch.as_ref()).await?;
         let (text, bytes) = match patch.map(String::from_utf8).transpose() {
@@ -46,9 +44,10 @@ async fn with_artifacts(client: &Client, json: &[u8], include: &[Include]) -> Re
     }
     if include.contains(&Include::Transcripts) {
         let json = client.whole_artifact(result.artifacts.transcript.as_ref()).await?;
-        let transcript = json.map(|json| parse::<Value>(&json)).transpose().with_context(|| {
-            format!("the transcript of {} is not JSON; export without transcripts", result.id)
-        })?;
+        let transcript =
+            json.map(|json| from_slice::<Value>(&json)).transpose().with_context(|| {
+                format!("the transcript of {} is not JSON; export without transcripts", result.id)
+            })?;
         fields.insert("transcript".into(), transcript.into());
     }
     Ok(serde_json::to_string(&fields)?)

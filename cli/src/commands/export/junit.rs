@@ -15,7 +15,7 @@ use thunderjar_common::{
     status::Counts,
 };
 
-use super::source::Source;
+use super::stream::ResultStream;
 use crate::view::{
     measurement::long_label,
     report::conclusion,
@@ -23,12 +23,16 @@ use crate::view::{
 };
 
 /// Within `one_batch`, a task and a trial name a run, and will name it again in the next batch.
-pub async fn write(mut source: Source<'_>, one_batch: bool, out: &mut impl Write) -> Result<()> {
+pub async fn write(
+    mut results: ResultStream<'_>,
+    one_batch: bool,
+    out: &mut impl Write,
+) -> Result<()> {
     // The totals stand before the cases, which wait on disk until those are known.
     let spool = tempfile::tempfile().context("cannot create a temporary file; check TMPDIR")?;
     let mut cases = Writer::new(BufWriter::new(spool));
     let (mut counts, mut seconds) = (Counts::default(), 0.0);
-    while let Some(result) = source.next().await? {
+    while let Some(result) = results.next().await? {
         *counts.of(result.outcome) += 1;
         seconds += result.duration_seconds.unwrap_or(0.0);
         write_case(&mut cases, &result, one_batch)?;

@@ -6,26 +6,25 @@ use std::io::{
 
 use anyhow::Result;
 use thunderjar_common::{comparison::Comparison, words::count};
+use thunderjar_experiment::client::{Client, CompareOptions};
 
 use crate::{
-    client::Client,
     view::{
         comparison::{TASKS_SHOWN, has_one_run_each, passes, totals},
         text::{safe, uncoloured},
         verdict::{contenders, findings, sign},
     },
-    web::{Scope, Yardstick},
+    web::Scope,
 };
 
 pub async fn write(
     client: &Client,
     scopes: &[Scope],
-    yardstick: &Yardstick,
+    options: &CompareOptions,
     out: &mut impl Write,
 ) -> Result<()> {
     for (index, scope) in scopes.iter().enumerate() {
-        let (client, baseline) = (scope.client(client), yardstick.baseline.clone());
-        let comparison = client.compare(&scope.selection, baseline, yardstick.margin).await?;
+        let comparison = scope.client(client).compare(&scope.selection, options).await?;
         let gap = if index == 0 { "" } else { "\n" };
         writeln!(out, "{gap}## Thunderjar: {}\n", escape(&scope.title()))?;
         write_verdicts(out, &comparison)?;

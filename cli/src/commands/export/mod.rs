@@ -5,7 +5,7 @@ mod jsonl;
 mod junit;
 mod markdown;
 mod scoreboard;
-mod source;
+mod stream;
 mod swebench;
 
 pub use command::Export;

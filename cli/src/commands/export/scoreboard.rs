@@ -7,7 +7,7 @@ use std::io::{
 use anyhow::Result;
 use thunderjar_common::result::{Mark, Outcome, RunResult};
 
-use super::source::Source;
+use super::stream::ResultStream;
 use crate::view::{measurement::long_label, text::safe};
 
 type Cell = fn(&RunResult) -> Option<String>;
@@ -77,10 +77,10 @@ fn write_error(error: csv::Error) -> io::Error {
     }
 }
 
-pub async fn write(mut source: Source<'_>, out: &mut impl Write) -> Result<()> {
+pub async fn write(mut results: ResultStream<'_>, out: &mut impl Write) -> Result<()> {
     let mut csv = csv::Writer::from_writer(out);
     csv.write_record(COLUMNS.map(|(name, _)| name)).map_err(write_error)?;
-    while let Some(result) = source.next().await? {
+    while let Some(result) = results.next().await? {
         let cells = COLUMNS.map(|(_, cell)| cell(&result).unwrap_or_default());
         csv.write_record(cells).map_err(write_error)?;
     }

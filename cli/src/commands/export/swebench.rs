@@ -6,20 +6,20 @@ use anyhow::Result;
 use serde_json::json;
 use thunderjar_common::{comparison::ArmName, words::count};
 
-use super::{jsonl::write_line, source::Source};
+use super::{jsonl::write_line, stream::ResultStream};
 use crate::view::progress::say;
 
-pub async fn write(mut source: Source<'_>, out: &mut impl Write) -> Result<()> {
+pub async fn write(mut results: ResultStream<'_>, out: &mut impl Write) -> Result<()> {
     let (mut ungraded, mut without_patch, mut not_text) = (0u64, 0, 0);
     let (mut tasks, mut repeats) = (HashSet::new(), false);
-    while let Some(result) = source.next().await? {
+    while let Some(result) = results.next().await? {
         if !result.outcome.is_graded() {
             ungraded += 1;
             continue;
         }
         // An empty or a mended patch would be scored as if the agent had written it.
         let changed_nothing = result.diff.is_some_and(|diff| diff.files_changed == 0);
-        let stored = source.client.whole_artifact(result.artifacts.patch.as_ref()).await?;
+        let stored = results.client.whole_artifact(result.artifacts.patch.as_ref()).await?;
         let Some(patch) = stored.or(changed_nothing.then(Vec::new)) else {
             without_patch += 1;
             continue;

@@ -3,14 +3,13 @@
 use axum::extract::State;
 use maud::{Markup, html};
 use thunderjar_common::{
-    comparison::{Comparison, Survey},
-    result::Outcome,
-    status::BatchStatus,
+    comparison::Comparison, query::ComparisonDetail, result::Outcome, status::BatchStatus,
 };
+use thunderjar_experiment::client::{CompareOptions, if_stored};
 
 use super::dashboard::Shared;
 use crate::web::{
-    Scope, Yardstick,
+    Scope,
     address::{Address, COMPARE, Key, RUNS},
     failure::Failure,
     parts::{
@@ -38,7 +37,7 @@ pub async fn compare(State(dashboard): Shared, address: Address) -> Result<Page,
         .await
         .map_err(Failure::bad_address)?;
     let margin = address.get::<u8>(Key::MARGIN)?.map(|points| f64::from(points.min(99)) / 100.0);
-    let yardstick = Yardstick::new(address.get(Key::BASELINE)?, margin);
+    let options = CompareOptions::new(address.get(Key::BASELINE)?, margin);
 
     let mut batches = client.batches().await?;
     batches.retain(|batch| scope.holds(&batch.summary));
@@ -47,8 +46,11 @@ pub async fn compare(State(dashboard): Shared, address: Address) -> Result<Page,
     let awaits_results = !batches.is_empty()
         && batches.iter().all(|batch| batch.summary.counts.finished() == 0)
         && (is_live || own_batch.is_some());
-    let survey = match client.survey(&scope.selection, &yardstick, RUNS_PER_CELL, MOST_RUNS).await {
-        answer if awaits_results => crate::client::if_stored(answer)?,
+    let detail = match client
+        .compare_in_detail(&scope.selection, &options, RUNS_PER_CELL, MOST_RUNS)
+        .await
+    {
+        answer if awaits_results => if_stored(answer)?,
         answer => Some(answer?),
     };
 
@@ -69,13 +71,13 @@ pub async fn compare(State(dashboard): Shared, address: Address) -> Result<Page,
         }
         _ => scope.title(),
     };
-    let about = html! { @if let Some(survey) = &survey { (extent(&survey.comparison)) } };
+    let about = html! { @if let Some(detail) = &detail { (extent(&detail.comparison)) } };
     let is_shown = |batch: &&BatchStatus| own_batch.is_some() || !batch.has_ended();
     let content = html! {
         (heading(kind(&scope), &title, about, actions))
         div.stack { @for batch in batches.iter().rev().filter(is_shown).take(3) { (batch::progress(batch)) } }
-        @match &survey {
-            Some(survey) => (findings(survey, &scope, &address)?),
+        @match &detail {
+            Some(detail) => (findings(detail, &scope, &address)?),
             None => section.card.empty { p { "No run of this batch has finished." } },
         }
     };
@@ -91,8 +93,12 @@ fn kind(scope: &Scope) -> &'static str {
     }
 }
 
-fn findings(survey: &Survey, scope: &Scope, address: &Address) -> Result<Markup, Failure> {
-    let comparison = &survey.comparison;
+fn findings(
+    detail: &ComparisonDetail,
+    scope: &Scope,
+    address: &Address,
+) -> Result<Markup, Failure> {
+    let comparison = &detail.comparison;
     let wanted = address.text(Key::TEXT).unwrap_or_default().to_lowercase();
     let tasks = comparison.tasks.iter();
     let tasks: Vec<_> =
@@ -102,13 +108,13 @@ fn findings(survey: &Survey, scope: &Scope, address: &Address) -> Result<Markup,
     let (links, filter) =
         (Links::Served(scope), filter_form(address, "Filter tasks", &[], html! {}));
     Ok(html! {
-        (summary(survey, links, yardstick_form(comparison, address)))
-        (grid(survey, paging.of(&tasks).iter().copied(), links, filter))
+        (summary(detail, links, options_form(comparison, address)))
+        (grid(detail, paging.of(&tasks).iter().copied(), links, filter))
         (paging.links(address))
     })
 }
 
-fn yardstick_form(comparison: &Comparison, address: &Address) -> Markup {
+fn options_form(comparison: &Comparison, address: &Address) -> Markup {
     let Some(contrast) = comparison.comparisons.first() else { return html! {} };
     html! {
         form.controls action=(address.path) {

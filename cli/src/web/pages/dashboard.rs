@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use thunderjar_common::status::BatchSummary;
+use thunderjar_experiment::client::Client;
 
-use crate::{client::Client, web::Scope};
+use crate::web::Scope;
 
 pub struct Dashboard {
     pub client: Client,

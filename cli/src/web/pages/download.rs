@@ -9,7 +9,6 @@ use axum::{
     response::IntoResponse,
 };
 use thunderjar_common::ids::ResultId;
-use tokio_stream::StreamExt;
 
 use super::dashboard::Shared;
 use crate::web::{
@@ -60,5 +59,5 @@ pub async fn download(
         (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{id}.{extension}\"")),
     ];
-    Ok((headers, Body::from_stream(chunks.map(|message| message.map(|message| message.chunk)))))
+    Ok((headers, Body::from_stream(chunks)))
 }

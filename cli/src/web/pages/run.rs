@@ -8,22 +8,20 @@ use thunderjar_common::{
     result::RunResult,
     status::RunningRun,
 };
+use thunderjar_experiment::client::Client;
 
 use super::{
     dashboard::{Dashboard, Shared},
     download::Part,
 };
-use crate::{
-    client::Client,
-    web::{
-        Scope,
-        address::{Address, COMPARE, DOWNLOAD, Key, RUNS},
-        failure::Failure,
-        parts::{
-            layout::Page,
-            log, patch, run, transcript,
-            widgets::{Paging, filter_form},
-        },
+use crate::web::{
+    Scope,
+    address::{Address, COMPARE, DOWNLOAD, Key, RUNS},
+    failure::Failure,
+    parts::{
+        layout::Page,
+        log, patch, run, transcript,
+        widgets::{Paging, filter_form},
     },
 };
 
@@ -94,12 +92,12 @@ pub async fn run(State(dashboard): Shared, address: Address) -> Result<Page, Fai
 fn actions(dashboard: &Dashboard, result: &RunResult, is_alone: bool) -> Markup {
     let project = dashboard.names_projects().then(|| result.project.clone());
     let experiment = Scope::of_experiment(project, result.experiment_id.clone());
-    let rivals = Address::of_scope(RUNS, &experiment).with(Key::TASK, &result.task_id);
+    let pair = Address::of_scope(RUNS, &experiment).with(Key::TASK, &result.task_id);
     html! {
         @if is_alone {
             a.button href=(Address::of_scope(COMPARE, &experiment)) data-key="u" { "Experiment" }
             @if let Some(batch) = &result.batch_id { a.button href=(Address::of_batch(batch)) { "Batch" } }
-            a.button href=(rivals.with(Key::BESIDE, &result.id)) data-key="s" { "Side by side…" }
+            a.button href=(pair.with(Key::BESIDE, &result.id)) data-key="s" { "Side by side…" }
         } @else {
             a.button href=(Address::of_run(&result.id)) { "Open alone" }
         }

@@ -3,8 +3,8 @@
 use axum::extract::State;
 use maud::{Markup, html};
 use thunderjar_common::{
-    comparison::{FoundRun, RunSearch},
     ids::ResultId,
+    query::{FoundRun, RunSearch},
     result::Outcome,
     words::count,
 };

@@ -1,7 +1,7 @@
 //! Charts, as inline SVG. An arm has a number as well as a colour in each.
 
 use maud::{Markup, html};
-use thunderjar_common::comparison::{ArmSummary, Survey};
+use thunderjar_common::{comparison::ArmSummary, query::ComparisonDetail};
 
 use super::{links::Links, widgets::link_or_text};
 use crate::view::text::{dollars, or_dash, percent, span};
@@ -107,8 +107,8 @@ pub fn rate_against_cost(arms: &[ArmSummary]) -> Markup {
 }
 
 /// Empty unless there are several batches.
-pub fn trend(survey: &Survey, links: Links) -> Markup {
-    let (batches, arms) = (&survey.trend, &survey.comparison.arms);
+pub fn trend(detail: &ComparisonDetail, links: Links) -> Markup {
+    let (batches, arms) = (&detail.trend, &detail.comparison.arms);
     if batches.len() < 2 {
         return html! {};
     }
@@ -120,7 +120,8 @@ pub fn trend(survey: &Survey, links: Links) -> Markup {
     };
     let points = |arm: usize| {
         let batches = batches.iter().enumerate();
-        batches.filter_map(move |(at, batch)| Some((x(at, arm), &batch.id, batch.points[arm]?)))
+        batches
+            .filter_map(move |(at, batch)| Some((x(at, arm), &batch.id, *batch.points.get(&arm)?)))
     };
     let lines = html! {
         @for index in 0..arms.len() {

@@ -1,7 +1,10 @@
 //! Tasks by arms, with a link to each run.
 
 use maud::{Markup, html};
-use thunderjar_common::comparison::{Survey, TaskRow};
+use thunderjar_common::{
+    comparison::TaskRow,
+    query::{ComparisonDetail, RunOutcome},
+};
 
 use super::{
     charts::arm_name,
@@ -11,12 +14,12 @@ use super::{
 use crate::view::{comparison::passes, measurement::short_labels, text::uncoloured};
 
 pub fn grid<'a>(
-    survey: &Survey,
+    detail: &ComparisonDetail,
     tasks: impl Iterator<Item = &'a TaskRow>,
     links: Links,
     filter: Markup,
 ) -> Markup {
-    let comparison = &survey.comparison;
+    let comparison = &detail.comparison;
     html! {
         section.card {
             header {
@@ -34,7 +37,7 @@ pub fn grid<'a>(
                     } }
                     tbody {
                         @for task in tasks {
-                            (runs_row(survey, task, links))
+                            (runs_row(detail, task, links))
                             @if comparison.tasks.len() == 1 { (measurement_rows(task)) }
                         }
                     }
@@ -44,16 +47,16 @@ pub fn grid<'a>(
     }
 }
 
-fn runs_row(survey: &Survey, row: &TaskRow, links: Links) -> Markup {
-    let named = survey.runs.get(&row.task).into_iter().flatten();
+fn runs_row(detail: &ComparisonDetail, row: &TaskRow, links: Links) -> Markup {
+    let named = detail.runs.get(&row.task).into_iter().flat_map(|task| &task.cells);
     html! {
         tr {
             th scope="row" { (link_or_text(links.task(&row.task), row.task.as_str())) }
-            @for ((cell, arm), runs) in row.cells.iter().zip(&survey.comparison.arms).zip(named) {
+            @for ((cell, arm), newest) in row.cells.iter().zip(&detail.comparison.arms).zip(named) {
                 td {
                     span.score { (link_or_text(links.runs_of(arm, Some(&row.task)), &uncoloured(&passes(cell)))) }
                     span.dots {
-                        @for (id, outcome) in runs {
+                        @for RunOutcome { id, outcome } in &newest.runs {
                             @let (class, sign) = look(*outcome);
                             a class={ "dot " (class) } href=(links.run(id)) title={ (outcome) " " (id) } data-item { (sign) }
                         }

@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use thunderjar_experiment::config::transpile;
 
 use crate::{
-    config::transpile,
     view::text::safe,
     web::address::{HOME, RUNS},
 };

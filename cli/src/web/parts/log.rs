@@ -3,9 +3,9 @@
 use anyhow::Result;
 use maud::{Markup, html};
 use thunderjar_common::{ids::ResultId, result::RunResult};
+use thunderjar_experiment::client::Client;
 
 use crate::{
-    client::Client,
     view::text::safe_output,
     web::address::{Address, Key},
 };

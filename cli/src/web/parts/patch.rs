@@ -5,11 +5,9 @@ use std::ops::Range;
 use anyhow::Result;
 use maud::{Markup, html};
 use thunderjar_common::result::RunResult;
+use thunderjar_experiment::client::{Client, if_stored};
 
-use crate::{
-    client::{Client, if_stored},
-    web::diff::{Diff, File, LineKind, Reader},
-};
+use crate::web::diff::{Diff, File, LineKind, Reader};
 
 /// `None` if the store has no patch of this run.
 pub async fn read(

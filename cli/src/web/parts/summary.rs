@@ -2,7 +2,8 @@
 
 use maud::{Markup, html};
 use thunderjar_common::{
-    comparison::{Comparison, Survey, Verdict},
+    comparison::{Comparison, Verdict},
+    query::ComparisonDetail,
     words::count,
 };
 
@@ -19,15 +20,15 @@ pub fn extent(comparison: &Comparison) -> String {
     [count(tasks, "task"), count(arms, "arm"), count(runs, "run")].join(" · ")
 }
 
-pub fn summary(survey: &Survey, links: Links, controls: Markup) -> Markup {
-    let comparison = &survey.comparison;
+pub fn summary(detail: &ComparisonDetail, links: Links, controls: Markup) -> Markup {
+    let comparison = &detail.comparison;
     html! {
         (verdicts(comparison, controls))
         div.columns {
             (charts::pass_rates(&comparison.arms, links))
             (figures(comparison))
             (charts::rate_against_cost(&comparison.arms))
-            (charts::trend(survey, links))
+            (charts::trend(detail, links))
         }
     }
 }

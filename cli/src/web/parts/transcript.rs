@@ -4,23 +4,22 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 use maud::{Markup, html};
+use serde_json::from_slice;
 use thunderjar_common::{
     atif::{Step, ToolCall, Trajectory},
     result::RunResult,
 };
+use thunderjar_experiment::client::Client;
 
-use crate::{
-    client::{Client, parse},
-    view::{
-        text::{one_line, safe_output},
-        transcript::{arguments, speaker},
-    },
+use crate::view::{
+    text::{one_line, safe_output},
+    transcript::{arguments, speaker},
 };
 
 /// `None` if the store has no transcript of this run.
 pub async fn read(client: &Client, result: &RunResult) -> Result<Option<Vec<Step>>> {
     let json = client.whole_artifact(result.artifacts.transcript.as_ref()).await?;
-    let whole = json.map(|json| parse::<Trajectory>(&json)).transpose();
+    let whole = json.map(|json| from_slice::<Trajectory>(&json)).transpose();
     Ok(whole.context("the transcript is damaged; read the log")?.map(|whole| whole.steps))
 }
 

@@ -10,7 +10,7 @@ use thunderjar_common::{
 };
 
 use super::world::{World, plan};
-use crate::schedule::Standing;
+use crate::schedule::AttemptStanding;
 
 struct Storm {
     world: World,
@@ -86,9 +86,13 @@ impl Storm {
                     "an attempt was recorded twice"
                 );
                 if graded.contains(&record.run) {
-                    assert_eq!(record.standing, Standing::Superseded, "a run counted twice");
+                    assert_eq!(record.standing, AttemptStanding::Superseded, "a run counted twice");
                 } else if record.outcome.is_graded() {
-                    assert_eq!(record.standing, Standing::Counted, "a result was passed over");
+                    assert_eq!(
+                        record.standing,
+                        AttemptStanding::Counted,
+                        "a result was passed over"
+                    );
                     graded.insert(record.run);
                 }
             }

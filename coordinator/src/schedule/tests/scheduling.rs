@@ -8,7 +8,7 @@ use thunderjar_common::{
 };
 
 use super::world::{LOST_AFTER, World, plan};
-use crate::schedule::{Refusal, Standing};
+use crate::schedule::{AttemptStanding, Refusal};
 
 fn with_harness(mut plan: Plan, arm: usize, harness: Harness) -> Plan {
     plan.arms[arm].agent = AgentStep::Harness(harness);
@@ -154,9 +154,9 @@ fn a_late_result_counts_if_the_run_has_none_and_is_superseded_if_not() {
         assert_eq!(
             standings,
             [
-                (1, Standing::Retried),
-                (both[0].1.number, Standing::Counted),
-                (both[1].1.number, Standing::Superseded)
+                (1, AttemptStanding::Retried),
+                (both[0].1.number, AttemptStanding::Counted),
+                (both[1].1.number, AttemptStanding::Superseded)
             ]
         );
     }

@@ -6,8 +6,9 @@ use std::{
 
 use serde_json::json;
 use thunderjar_common::{
+    fleet::{Capabilities, ProbeAnswer, WorkerReport},
     ids::{AttemptId, BatchId},
-    plan::{AgentStep, Harness, Install, Plan, Workspace},
+    plan::{AgentStep, Environment, Harness, Install, Origin, Plan},
     result::{ErrorKind, Execution, Outcome, RunError},
     status::Phase,
 };
@@ -20,14 +21,14 @@ pub fn plan(tasks: usize, harnesses: &[&str], trials: u32) -> Plan {
     let task = |number| {
         json!({
             "id": format!("t{number}"), "text": "", "commit": format!("c{number}"), "timeout": Duration::ZERO, "measurements": [],
-            "protect": [], "restoreTests": true, "solutionTests": [], "solutionDeletes": [],
+            "protect": [], "restoreTests": true, "solutionTests": [], "solutionDeletes": [], "environment": 0,
         })
     };
     let arm = |name| json!({ "model": "m", "harness": name, "prompt": "p", "install": Install::default(), "agent": AgentStep::Harness(Harness::default()) });
     serde_json::from_value(json!({
-        "project": "p", "experiment": "e", "submittedBy": "u", "source": { "origin": "bundle" }, "workspace": Workspace::default(),
+        "project": "p", "experiment": "e", "submittedBy": "u", "environments": [Environment::of(Origin::Bundle.into())],
         "tasks": (0..tasks).map(task).collect::<Vec<_>>(), "arms": harnesses.iter().map(arm).collect::<Vec<_>>(),
-        "trials": trials, "seed": 1, "shortCircuit": true, "requires": [], "storedTrials": [],
+        "trials": trials, "seed": 1, "shortCircuit": true, "requires": [], "storedTrials": [], "fixedRuns": {},
     }))
     .unwrap()
 }
@@ -53,11 +54,12 @@ pub struct Disk {
 
 pub struct SimulatedWorker {
     /// Its `held` is filled in when it is sent.
-    pub report: Report,
+    pub report: WorkerReport,
+    pub capabilities: Capabilities,
     pub link: Option<LinkId>,
     /// Under way on the stream, in each direction.
     pub orders: VecDeque<Order>,
-    pub reports: VecDeque<Report>,
+    pub reports: VecDeque<WorkerReport>,
     pub running: BTreeSet<AttemptId>,
     pub stopped: BTreeSet<AttemptId>,
     pub outbox: BTreeMap<AttemptId, Execution>,
@@ -76,22 +78,12 @@ pub struct World {
 impl World {
     pub fn new(slots: &[u32]) -> Self {
         let worker = |(number, &slots)| SimulatedWorker {
-            report: Report {
-                worker: format!("w{number}").parse().unwrap(),
-                process: 0,
-                name: format!("w{number}").parse().unwrap(),
+            report: WorkerReport::idle(
+                format!("w{number}").parse().unwrap(),
+                format!("w{number}").parse().unwrap(),
                 slots,
-                labels: Vec::new(),
-                only_batches: Vec::new(),
-                held: BTreeMap::new(),
-                orders_seen: 0,
-                closed_because: None,
-                programs: BTreeMap::new(),
-                paused_harnesses: BTreeMap::new(),
-                paused_batches: BTreeMap::new(),
-                warm_commits: BTreeSet::new(),
-                leaving: false,
-            },
+            ),
+            capabilities: Capabilities::with([]),
             link: None,
             orders: VecDeque::new(),
             reports: VecDeque::new(),
@@ -197,7 +189,7 @@ impl World {
         let held = running
             .chain(worker.outbox.keys().map(|attempt| (attempt.clone(), Phase::Deliver)))
             .collect();
-        worker.reports.push_back(Report { held, ..worker.report.clone() });
+        worker.reports.push_back(WorkerReport { held, ..worker.report.clone() });
     }
 
     pub fn receive_report(&mut self, worker: usize) {
@@ -205,7 +197,12 @@ impl World {
             (self.workers[worker].reports.pop_front(), self.workers[worker].link)
         {
             report.held.keys().for_each(|attempt| self.load(&attempt.batch));
-            assert!(self.scheduler.report(link, report, self.now));
+            assert!(self.scheduler.report(
+                link,
+                &self.workers[worker].capabilities,
+                report,
+                self.now
+            ));
         }
     }
 
@@ -219,8 +216,8 @@ impl World {
                 worker.running.insert(attempt);
             }
             Order::Stop(attempt) => drop(worker.stopped.insert(attempt)),
-            Order::ProbeProgram(program) => {
-                worker.report.programs.entry(program).or_insert(false);
+            Order::Probe(need) => {
+                worker.report.answers.push(ProbeAnswer { need, refusal: Some("lacks it".into()) });
             }
             Order::Drain => {}
         }

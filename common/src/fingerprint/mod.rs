@@ -1,0 +1,46 @@
+//! Decides which results measure the same thing and may be pooled.
+
+use thunderjar_proto::Wire;
+mod v1;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ids::Digest, plan::Plan};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Wire)]
+pub struct Fingerprint {
+    pub task: Digest,
+    pub arm: Digest,
+    pub grader: Digest,
+    /// Which inputs the digests are of. Results of different versions never pool. JSON leaves out a 1.
+    #[serde(default = "first_version", skip_serializing_if = "is_first_version")]
+    pub version: u32,
+}
+
+fn first_version() -> u32 {
+    v1::VERSION
+}
+
+fn is_first_version(version: &u32) -> bool {
+    *version == v1::VERSION
+}
+
+impl Fingerprint {
+    /// In the newest version.
+    pub fn of(plan: &Plan, task: usize, arm: usize) -> Self {
+        let environment = plan.environment_of(task);
+        v1::fingerprint(&plan.tasks[task], plan.commit_of(task, arm), environment, &plan.arms[arm])
+    }
+
+    /// The names of the parts that differ.
+    pub fn differences(&self, other: &Self) -> impl Iterator<Item = &'static str> + use<> {
+        let is_alike = self.version == other.version;
+        let parts = [
+            ("version of the fingerprint", !is_alike),
+            ("task", is_alike && self.task != other.task),
+            ("arm", is_alike && self.arm != other.arm),
+            ("grader", is_alike && self.grader != other.grader),
+        ];
+        parts.into_iter().filter_map(|(name, differs)| differs.then_some(name))
+    }
+}

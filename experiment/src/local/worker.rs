@@ -1,0 +1,101 @@
+//! A worker in this process, which takes only this process's batches.
+
+use std::{num::NonZeroU32, time::Duration};
+
+use anyhow::{Result, ensure};
+use thunderjar_agents::Preset;
+use thunderjar_common::{
+    ids::{BatchId, WorkerName},
+    limits::MIN_FREE_MIB,
+    plan::Plan,
+};
+use thunderjar_worker::{Options, Policy, Role, SandboxChoice, Worker};
+
+use super::{DataFolders, coordinator::worker_connection};
+use crate::Checkout;
+
+#[derive(Clone, Copy)]
+pub struct Machine {
+    /// How many runs to execute at once.
+    pub slots: NonZeroU32,
+    pub sandbox: SandboxChoice,
+}
+
+impl Default for Machine {
+    fn default() -> Self {
+        Self { slots: NonZeroU32::MIN, sandbox: SandboxChoice::Auto }
+    }
+}
+
+/// What runs on this machine may not open.
+pub fn policy_for(checkout: &Checkout) -> Result<Policy> {
+    let sealed = vec![DataFolders::cache_root()?, checkout.data().store_dir()];
+    Ok(Policy { checkouts: checkout.folders(), sealed, ..Policy::default() })
+}
+
+pub struct LocalWorker(Worker);
+
+impl LocalWorker {
+    /// A killed run may have left results behind. They are in the store when this returns.
+    pub async fn start(
+        machine: Machine,
+        checkout: &Checkout,
+        data: &DataFolders,
+        batches: Vec<BatchId>,
+    ) -> Result<Self> {
+        let mut policy = policy_for(checkout)?;
+        policy.sealed.push(data.store_dir());
+        let options = Options {
+            role: Role::Local(batches),
+            name: WorkerName::of_this_host()?,
+            data: data.worker_dir()?,
+            spare_data: Some(data.spare_worker_dir()),
+            outbox: data.store_dir().join("outbox"),
+            slots: machine.slots.get(),
+            labels: Vec::new(),
+            sandbox: machine.sandbox,
+            policy,
+            min_free_bytes: MIN_FREE_MIB << 20,
+        };
+        let worker = Worker::start(options, worker_connection(data)?)?;
+        worker.catch_up().await;
+        Ok(Self(worker))
+    }
+
+    /// Half a comparison is money wasted, so one missing CLI stops them all.
+    pub fn require_programs(&self, plan: &Plan) -> Result<()> {
+        let arms = plan.arms.iter().filter(|_| plan.size() > 0);
+        for (id, harness) in arms.filter_map(|arm| Some((&arm.harness, arm.agent.harness()?))) {
+            if let Some((program, preset)) = harness.program.as_ref().zip(Preset::of(harness)) {
+                let is_there = self.0.sandbox().find_program(program).is_some();
+                ensure!(is_there, "harness {id}: {}", preset.missing(program));
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the running attempts as cancelled.
+    pub fn stop(&self) {
+        self.0.stop();
+    }
+
+    /// Works for as long as `following` lasts.
+    pub async fn work_during<T>(&self, following: impl Future<Output = Result<T>>) -> Result<T> {
+        let worker = self.0.clone();
+        let working = tokio::spawn(async move { worker.run().await });
+        let mut working = std::pin::pin!(async { working.await? });
+        let mut following = std::pin::pin!(following);
+        tokio::select! {
+            followed = &mut following => {
+                self.stop();
+                // What it cannot deliver now waits in the outbox.
+                tokio::time::timeout(Duration::from_secs(10), working).await.ok();
+                followed
+            }
+            worked = &mut working => {
+                worked?;
+                following.await
+            }
+        }
+    }
+}

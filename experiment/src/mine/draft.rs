@@ -1,0 +1,128 @@
+//! A mined task, before and as it is written.
+
+use std::{fs, path::Path};
+
+use anyhow::{Context, Result};
+use git2::Repository;
+use serde_json::{Value, json};
+use thunderjar_common::{
+    ids::TaskId,
+    paths::RepoPath,
+    plan::Task,
+    result::TestReport,
+    test_names::multiset_difference,
+    toolchains::{JUNIT, with_test_report},
+    words::some_of,
+};
+
+use super::{must_pass::must_pass, screening::Candidate};
+use crate::{
+    config::{CHECK_FILE, MUST_PASS_FILE, SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE, task_in_folder},
+    plan::PlanTemplate,
+};
+
+const WORDS_IN_ID: usize = 5;
+
+pub struct Draft<'a> {
+    pub id: TaskId,
+    pub candidate: &'a Candidate,
+    pub text: String,
+    /// The command that runs all of the project's tests.
+    suite: &'a str,
+    pub known_failures: Vec<String>,
+    pub must_pass: Vec<String>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(candidate: &'a Candidate, text: String, suite: &'a str) -> Result<Self> {
+        let first_line = text.lines().next().unwrap_or_default().to_lowercase();
+        let words = first_line
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| (1..20).contains(&word.len()));
+        let id =
+            Vec::from_iter(words.take(WORDS_IN_ID).chain([candidate.solution.short()])).join("-");
+        Ok(Self {
+            id: id.parse()?,
+            candidate,
+            text,
+            suite,
+            known_failures: Vec::new(),
+            must_pass: Vec::new(),
+        })
+    }
+
+    /// Takes note of how the tests went with the solution in place. A test that fails even so is no
+    /// part of the task. Returns false if too many failed for that.
+    pub fn learn(
+        &mut self,
+        repo: &Repository,
+        first: &TestReport,
+        second: &TestReport,
+    ) -> Result<bool> {
+        self.must_pass =
+            must_pass(repo, &self.candidate.solution, [&first.passed_names, &second.passed_names])?;
+        let also_failed = multiset_difference(
+            second.failed_names.iter().map(String::as_str),
+            &first.failed_names,
+        );
+        self.known_failures = first.failed_names.clone();
+        self.known_failures.extend(also_failed.into_iter().map(str::to_owned));
+        Ok([first, second]
+            .iter()
+            .all(|tests| tests.passed > tests.failed && tests.failed == tests.failed_names.len()))
+    }
+
+    fn folder(&self) -> Result<RepoPath> {
+        Ok(format!("{TASKS_FOLDER}/{}", self.id).parse()?)
+    }
+
+    fn settings(&self) -> Value {
+        let mut settings =
+            json!({ "commitHash": self.candidate.base, "solution": self.candidate.solution });
+        if let Some(report) = with_test_report(self.suite).1 {
+            settings["check"] = json!({ "report": report });
+        }
+        if !self.known_failures.is_empty() {
+            settings["check"]["knownFailures"] = json!(self.known_failures);
+        }
+        settings
+    }
+
+    /// The folder's files, by name.
+    fn files(&self) -> Result<Vec<(&'static str, String)>> {
+        let (command, _) = with_test_report(self.suite);
+        let tests = some_of(&self.candidate.test_files, 10).replace(char::is_control, " ");
+        let script = format!(
+            "#!/bin/sh\n# Runs every test. The solution's version of these is put in place first:\n# {tests}\n{}\n",
+            command.replace(JUNIT, "\"$THUNDERJAR_JUNIT\"")
+        );
+        let mut files = vec![
+            (SETTINGS_FILE, toml::to_string_pretty(&self.settings())?),
+            (CHECK_FILE, script),
+            (TEXT_FILE, format!("{}\n", self.text)),
+        ];
+        files.extend(
+            (!self.must_pass.is_empty())
+                .then(|| (MUST_PASS_FILE, self.must_pass.join("\n") + "\n")),
+        );
+        Ok(files)
+    }
+
+    /// The task that `run` will find once the folder is written.
+    pub fn freeze(&self, template: &mut PlanTemplate) -> Result<Task> {
+        let folder = self.folder()?;
+        template.assets.hold_folder(&folder, &self.files()?)?;
+        let config = task_in_folder(folder, serde_json::from_value(self.settings())?)?;
+        Ok(template.task(&self.id, &config, None)?.0)
+    }
+
+    /// Writes it below `root`, in place of any earlier version.
+    pub fn write(&self, root: &Path) -> Result<()> {
+        let (folder, files) = (root.join(self.folder()?.as_path()), self.files()?);
+        fs::create_dir_all(&folder)
+            .and_then(|()| {
+                files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))
+            })
+            .with_context(|| format!("cannot write {}; check its permissions", folder.display()))
+    }
+}

@@ -1,0 +1,27 @@
+//! Freezes a selection from the config into plans: commits resolved, files read and hashed.
+
+mod agentless;
+mod assets;
+mod freeze;
+mod harness_files;
+mod history;
+mod materialize;
+mod prompt_doubts;
+mod prompt_effect;
+mod prompts;
+mod select;
+mod solution;
+mod source;
+mod tasks;
+mod template;
+mod unstated_names;
+
+pub use agentless::{Agentless, FixedPlan, Subject};
+pub use assets::Assets;
+pub use freeze::{FrozenPlans, freeze};
+pub use materialize::materialize_bases;
+pub use select::RunSelection;
+pub use solution::Solution;
+pub use source::RemoteSource;
+pub use template::{PlanTemplate, RESULTS_FOLDER};
+pub use unstated_names::unstated_names;

@@ -1,0 +1,188 @@
+//! Checks that each task's base fails and its solution passes.
+
+use std::{collections::HashMap, fmt, num::NonZeroU32};
+
+use anyhow::{Result, anyhow};
+use indexmap::IndexSet;
+use serde::Serialize;
+use thunderjar_common::{
+    ids::{CommitId, ExperimentId, TaskId},
+    plan::{FixedRun, GivenPatch},
+    result::{Outcome, RunResult},
+};
+
+use super::Session;
+use crate::{
+    Event,
+    plan::{Agentless, PlanTemplate, Solution, Subject, unstated_names},
+};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ValidationStatus {
+    Valid,
+    /// The base fails, and there is no solution to try.
+    BaseFails,
+    AlreadyPassing,
+    Unsolvable,
+    Flaky,
+    Error,
+}
+
+impl ValidationStatus {
+    /// Also returns the run that shows it best.
+    pub(crate) fn of<'a>(runs: &[(Subject, &'a RunResult)]) -> (Self, Option<&'a RunResult>) {
+        let find = |subject, outcome| {
+            let found =
+                runs.iter().find(|(graded, run)| *graded == subject && run.outcome == outcome);
+            found.map(|&(_, run)| run)
+        };
+        let [base, solution] = [Subject::Base, Subject::Solution]
+            .map(|subject| (find(subject, Outcome::Pass), find(subject, Outcome::Fail)));
+        match (
+            runs.iter().map(|&(_, run)| run).find(|run| !run.outcome.is_graded()),
+            base,
+            solution,
+        ) {
+            (run @ Some(_), ..) => (Self::Error, run),
+            (_, (Some(_), run @ Some(_)), _) | (.., (Some(_), run @ Some(_))) => (Self::Flaky, run),
+            (_, (run @ Some(_), _), _) => (Self::AlreadyPassing, run),
+            (.., (_, run @ Some(_))) => (Self::Unsolvable, run),
+            (_, (_, run), (None, _)) => (Self::BaseFails, run),
+            _ => (Self::Valid, None),
+        }
+    }
+
+    pub fn is_sound(self) -> bool {
+        matches!(self, Self::Valid | Self::BaseFails)
+    }
+}
+
+impl fmt::Display for ValidationStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Valid => "valid: the base fails and the solution passes",
+            Self::BaseFails => {
+                "the base fails; give a `solution` to show that the task can be passed"
+            }
+            Self::AlreadyPassing => "already passing: the untouched base passes",
+            Self::Unsolvable => "unsolvable: the solution fails",
+            Self::Flaky => "flaky: the same files both pass and fail",
+            Self::Error => "it could not be graded",
+        })
+    }
+}
+
+pub struct Validation {
+    pub task: TaskId,
+    pub commit: CommitId,
+    pub status: ValidationStatus,
+    /// Those that its hidden tests need, and its text never gives.
+    pub unstated_names: Vec<String>,
+    /// The run that shows the status best.
+    pub run: Option<RunResult>,
+}
+
+impl Session {
+    /// Grades the base and the solution of each task `trials` times. `tasks` are ids or globs, and
+    /// none stands for all.
+    pub async fn validate(&self, tasks: &[String], trials: NonZeroU32) -> Result<Vec<Validation>> {
+        let checkout = &self.checkout;
+        let mut template = PlanTemplate::new(checkout, &self.loaded)?;
+        let hidden = template.hidden().to_vec();
+        let mut plan = Agentless::new(template.blank.clone(), ExperimentId::validation());
+        let mut validations = Vec::new();
+        for (id, commit) in self.bases(tasks)? {
+            let (task, solution) =
+                template.task(&id, &self.loaded.config.tasks[&id], Some(&commit))?;
+            let solution = solution
+                .map(|solution| Solution::between(checkout, &commit, &solution, &hidden))
+                .transpose()?;
+            let mut subjects = vec![(Subject::Base, None)];
+            if let Some(solution) = &solution {
+                let blob = template.assets.add_bytes(&solution.patch()?)?;
+                let needs_setup = solution.may_add_dependency();
+                subjects.push((Subject::Solution, Some(GivenPatch { blob, needs_setup })));
+            }
+            for (subject, patch) in
+                subjects.iter().flat_map(|run| std::iter::repeat_n(run, trials.get() as usize))
+            {
+                let fixed = FixedRun { patch: patch.clone(), regrades: None };
+                plan.add(&task, &subject.arm()?, fixed, (validations.len(), *subject));
+            }
+            let unstated_names =
+                unstated_names(checkout, &task, solution.as_ref(), &hidden, &template.assets)?;
+            validations.push(Validation {
+                task: id,
+                commit,
+                status: ValidationStatus::Error,
+                unstated_names,
+                run: None,
+            });
+        }
+        let fixed = plan
+            .into_plan(checkout)?
+            .ok_or_else(|| anyhow!("there are no tasks; `thunderjar mine` finds some"))?;
+        self.monitor.send(Event::Validating { tasks: validations.len(), runs: fixed.plan.size() });
+
+        let graded = self.grade(fixed, &mut template.assets).await?;
+        for (validation, runs) in validations.iter_mut().zip(by_task(&graded)) {
+            let (status, run) = ValidationStatus::of(&runs);
+            (validation.status, validation.run) = (status, run.cloned());
+        }
+        Ok(validations)
+    }
+
+    /// Each chosen task, on every commit that an experiment would run it on.
+    fn bases(&self, patterns: &[String]) -> Result<IndexSet<(TaskId, CommitId)>> {
+        let Self { checkout, loaded, .. } = self;
+        let mut chosen = IndexSet::<&TaskId>::from_iter(
+            loaded.config.tasks.keys().filter(|_| patterns.is_empty()),
+        );
+        for pattern in patterns {
+            chosen.extend(loaded.tasks_matching(pattern).map_err(|why| anyhow!("--task: {why}"))?);
+        }
+
+        let mut revisions = HashMap::<_, Vec<_>>::new();
+        for experiment in loaded.config.experiments.values() {
+            let own = Vec::from_iter(
+                experiment
+                    .commit_hash
+                    .iter()
+                    .chain(experiment.variables.commits.iter().flatten())
+                    .map(Some),
+            );
+            for task in loaded.tasks_of(experiment, &loaded.at)? {
+                revisions.entry(task).or_default().extend(if own.is_empty() {
+                    &[None]
+                } else {
+                    &own[..]
+                });
+            }
+        }
+        let mut bases = IndexSet::new();
+        for id in chosen {
+            for revision in revisions.remove(id).unwrap_or(vec![None]) {
+                let revision = revision.or(loaded.config.tasks[id].commit_hash.as_ref());
+                let commit = checkout.resolve(revision.map_or("HEAD", String::as_str));
+                bases.insert((
+                    id.clone(),
+                    commit.map_err(|error| {
+                        loaded.place_of_task(id, &loaded.config.tasks[id]).error(error)
+                    })?,
+                ));
+            }
+        }
+        Ok(bases)
+    }
+}
+
+/// Sorts runs by the index of the task that they were added for.
+pub(crate) fn by_task(graded: &[((usize, Subject), RunResult)]) -> Vec<Vec<(Subject, &RunResult)>> {
+    let mut runs = Vec::new();
+    for ((task, subject), run) in graded {
+        runs.resize_with(runs.len().max(task + 1), Vec::new);
+        runs[*task].push((*subject, run));
+    }
+    runs
+}

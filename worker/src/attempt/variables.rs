@@ -1,0 +1,132 @@
+//! The variables of each phase, and the secrets among them.
+
+use std::{env, path::Path, sync::LazyLock};
+
+use anyhow::Result;
+use regex::{Captures, Regex};
+use thunderjar_agents::Credentials;
+use thunderjar_common::{
+    ids::VariableName,
+    pattern::pattern,
+    plan::{RunSpec, Variables},
+    process::EnvVars,
+    secrets::password_in_url,
+};
+
+use crate::{
+    sandbox::Sandbox,
+    secrets::Secrets,
+    workspace::{Area, Slot},
+};
+
+pub const TEXT_FILE: &str = "prompt.md";
+pub const USAGE_FILE: &str = "usage.json";
+
+/// The variables that differ from run to run of one task and arm, or from arm to arm.
+pub const RUN_VARIABLES: [&str; 3] = ["THUNDERJAR_MODEL", "THUNDERJAR_TASK", "THUNDERJAR_TRIAL"];
+
+pub struct PhaseVariables {
+    /// A snapshot serves many runs, so setup learns nothing of any one.
+    pub setup: EnvVars,
+    /// `apply`, `beforeRun`, the measurements and `afterRun`.
+    pub run: EnvVars,
+    pub harness: EnvVars,
+    /// Set for a harness that has a preset.
+    pub credentials: Option<Credentials>,
+    pub secrets: Secrets,
+}
+
+impl PhaseVariables {
+    pub fn new(spec: &RunSpec, slot: &Slot, sandbox: &Sandbox) -> Result<Self> {
+        let text_of = |path: &Path| path.to_string_lossy().into_owned();
+        let passed = |names: &[VariableName]| -> Result<EnvVars> {
+            names.iter().try_for_each(|name| sandbox.policy().check_variable(name))?;
+            Ok(names
+                .iter()
+                .filter_map(|name| Some((name.to_string(), env::var(name.as_str()).ok()?)))
+                .collect())
+        };
+        let (environment, harness) = (&spec.environment, spec.arm.agent.harness());
+        let to_all = passed(&environment.pass_env)?;
+        let to_setup = passed(&environment.setup_pass_env)?;
+        let to_harness = passed(harness.map_or(&[], |harness| &harness.pass_env))?;
+        let credentials =
+            harness.and_then(|harness| sandbox.credentials(harness, &environment.env));
+        let of_preset = credentials.as_ref().map(|it| it.variables.clone()).unwrap_or_default();
+
+        let mut shared = sandbox.variables().clone();
+        shared.extend(to_all.clone());
+        shared.extend(owned([
+            ("HOME", text_of(&slot.area(Area::Home))),
+            ("TMPDIR", text_of(&slot.area(Area::Temp))),
+            ("PWD", text_of(&slot.area(Area::Work))),
+            ("THUNDERJAR_PORT", slot.first_port().to_string()),
+        ]));
+        let model =
+            harness.map_or_else(|| spec.arm.model.to_string(), |harness| harness.model.clone());
+        let of_run = owned(RUN_VARIABLES.into_iter().zip([
+            model,
+            spec.task.id.to_string(),
+            spec.trial.to_string(),
+        ]));
+        let of_task = owned([
+            ("THUNDERJAR_PROMPT", spec.task.text.clone()),
+            ("THUNDERJAR_PROMPT_FILE", text_of(&slot.area(Area::Exchange).join(TEXT_FILE))),
+            ("THUNDERJAR_USAGE_FILE", text_of(&slot.area(Area::Exchange).join(USAGE_FILE))),
+        ]);
+        let no_variables = Variables::new();
+        let build = |parts: &[&EnvVars], own: &Variables| {
+            let mut variables = shared.clone();
+            parts.iter().for_each(|&part| variables.extend(part.clone()));
+            for values in [&environment.env, own] {
+                let expanded: Vec<_> = values
+                    .iter()
+                    .map(|(name, value)| (name.to_string(), expand(value, &variables)))
+                    .collect();
+                variables.extend(expanded);
+            }
+            variables
+        };
+
+        let passed_on = [&to_all, &to_setup, &to_harness]
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| (name.as_str(), value.as_str()));
+        let in_urls = sandbox
+            .variables()
+            .values()
+            .flat_map(|value| value.split(' '))
+            .filter_map(password_in_url);
+        let of_harness = build(
+            &[&of_run, &of_task, &of_preset, &to_harness],
+            harness.map_or(&no_variables, |harness| &harness.env),
+        );
+        let secrets = Secrets::new(
+            passed_on
+                .chain(in_urls.map(|password| ("PASSWORD", password)))
+                .chain(credentials.iter().flat_map(|it| it.secrets(&of_harness))),
+        )?;
+        Ok(Self {
+            setup: build(&[&to_setup], &no_variables),
+            run: build(&[&of_run], &no_variables),
+            harness: of_harness,
+            credentials,
+            secrets,
+        })
+    }
+}
+
+fn owned<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> EnvVars {
+    pairs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+/// Fills in Thunderjar's own variables and the few that it sets. Any other `$` is plain text.
+fn expand(value: &str, variables: &EnvVars) -> String {
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+        let name = "THUNDERJAR_[A-Z_]+|PATH|HOME|PWD|TMPDIR";
+        pattern(&format!(r"\$\{{({name})\}}|\$({name})(?-u:\b)"))
+    });
+    let value_of =
+        |found: &Captures| variables.get(found.extract::<1>().1[0]).cloned().unwrap_or_default();
+    REFERENCE.replace_all(value, value_of).into_owned()
+}
