@@ -138,3 +138,12 @@ pub struct FoundRun {
     /// Whether a newer run of its task and arm has another fingerprint, so that it is not pooled.
     pub outdated: bool,
 }
+
+/// Of a patch, a log or a transcript.
+pub struct ArtifactPart {
+    pub bytes: Vec<u8>,
+    /// Where it starts.
+    pub offset: u64,
+    /// Of the whole artifact.
+    pub size: u64,
+}

@@ -288,7 +288,7 @@ pub struct RunVariables {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
 pub struct Position {
-    /// The place of its task and trial in the order of dealing, from 0.
+    /// The place of its task and trial in the order of dispatching, from 0.
     pub draw: u32,
     /// The place of its arm in the experiment, from 0.
     pub arm: u32,

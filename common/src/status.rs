@@ -86,7 +86,7 @@ pub struct BatchStatus {
     #[serde(flatten)]
     pub summary: BatchSummary,
     pub running: Vec<RunningRun>,
-    /// Why runs are not being dealt, beyond every slot being busy.
+    /// Why runs are not being dispatched, beyond every slot being busy.
     pub waiting: Vec<String>,
     /// Nothing runs, and nothing will until someone acts on `waiting`.
     pub stuck: bool,

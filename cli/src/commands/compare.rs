@@ -20,7 +20,7 @@ use crate::{
     web::Scope,
 };
 
-/// How to verdicts a comparison.
+/// How to judge a comparison.
 #[derive(Clone, Args)]
 #[command(next_help_heading = "Verdicts and gates")]
 pub struct VerdictArgs {

@@ -38,7 +38,7 @@ pub struct Launch {
     /// Run only the trials that are not stored yet
     #[arg(long, conflicts_with = "until_settled")]
     missing: bool,
-    /// Stop dealing runs once this much is spent or under way
+    /// Stop starting runs once this much is spent or under way
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     budget: Option<f64>,
     /// Stop as soon as every arm has a verdict; --trials is then the cap [default: about 480 pairs]

@@ -70,7 +70,7 @@ impl Query {
                 say(match summary.filter(|summary| summary.state != BatchState::Cancelled) {
                     Some(summary) => format!("Batch {batch} had already ended: {}.", summary.state),
                     None => format!(
-                        "Batch {batch} dispatches no more runs. `resume {batch}` runs any that are left."
+                        "Batch {batch} starts no more runs. `resume {batch}` runs any that are left."
                     ),
                 });
             }

@@ -10,7 +10,7 @@ use thunderjar_coordinator::{Listen, Options, restore_backup, rotate_tokens, ser
 use super::runtime::{Logging, finish};
 use crate::{commands::Signals, exit::Exit, view::progress::say};
 
-/// Deal runs to Thunderjar workers and keep their results.
+/// Hand runs to Thunderjar workers and keep their results.
 ///
 /// On its first start it writes client.access and worker.access into the data folder. Copying one
 /// of them is all the set-up that a client or a worker needs.

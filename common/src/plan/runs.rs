@@ -33,11 +33,11 @@ pub struct Plan {
     /// the next. Empty without `--missing`.
     pub stored_trials: Vec<u32>,
     pub budget_usd: Option<f64>,
-    /// The margin of equivalence, if dealing stops once every verdict is in.
+    /// The margin of equivalence, if dispatching stops once every verdict is in.
     pub settle_within: Option<f64>,
     /// For a batch without agents: its only runs, and what each of them grades.
     pub fixed_runs: BTreeMap<RunIndex, FixedRun>,
-    /// A base check. No run is dealt unless every run of that batch ends in `FAIL`.
+    /// A base check. No run is dispatched unless every run of that batch ends in `FAIL`.
     pub awaits: Option<BatchId>,
 }
 

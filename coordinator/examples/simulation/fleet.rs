@@ -1,4 +1,4 @@
-//! One `--until-settled` batch, dealt as the scheduler dispatches it.
+//! One `--until-settled` batch, dispatched as the scheduler dispatches it.
 
 use rand::RngExt;
 use thunderjar_coordinator::stats::{Estimate, Pair, Settler, anytime, shuffled_round};
@@ -17,7 +17,7 @@ pub struct Fleet {
 }
 
 pub struct Batch {
-    /// What `compare` says afterwards of each arm but the baseline, with every run that was dealt.
+    /// What `compare` says afterwards of each arm but the baseline, with every run that was dispatched.
     pub findings: Vec<Estimate>,
     pub settler: Settler,
     pub runs: usize,

@@ -43,8 +43,8 @@ impl Batches<'_> {
         bounds.is_none_or(|(record, position)| position.draw < record.finished_draws)
     }
 
-    /// Sorts rows by when they were dealt, which does not depend on how they ended.
-    fn dealt<'r>(&self, row: &'r Row) -> (SystemTime, Option<&'r BatchId>, u32) {
+    /// Sorts rows by when they were dispatched, which does not depend on how they ended.
+    fn dispatched<'r>(&self, row: &'r Row) -> (SystemTime, Option<&'r BatchId>, u32) {
         let began = row.batch.as_ref().and_then(|id| self.began.get(id)).copied();
         (
             began.unwrap_or(row.run_at),
@@ -108,8 +108,8 @@ impl<'a> ArmPair<'a, '_> {
         }
     }
 
-    /// Runs that were dealt together are a pair. The rest, such as those of an arm that was added
-    /// later, are paired in the order of dealing.
+    /// Runs that were dispatched together are a pair. The rest, such as those of an arm that was added
+    /// later, are paired in the order of dispatching.
     fn pairs(&self, batches: &Batches) -> Vec<Pair> {
         let mut pairs = Vec::new();
         for (task, (ours, theirs)) in self.cells().enumerate() {
@@ -118,16 +118,16 @@ impl<'a> ArmPair<'a, '_> {
                     .iter()
                     .filter(|row| row.outcome.is_graded() && batches.is_in_finished_prefix(row));
                 let mut runs: Vec<_> = usable
-                    .map(|row| (batches.dealt(row), Some(row.outcome == Outcome::Pass)))
+                    .map(|row| (batches.dispatched(row), Some(row.outcome == Outcome::Pass)))
                     .collect();
-                runs.sort_by_key(|(dealt, _)| *dealt);
+                runs.sort_by_key(|(dispatched, _)| *dispatched);
                 runs
             });
             let mut unmatched = Vec::new();
             let mut matched = Vec::new();
             for run in ours {
                 let twin = theirs
-                    .binary_search_by_key(&run.0, |(dealt, _)| *dealt)
+                    .binary_search_by_key(&run.0, |(dispatched, _)| *dispatched)
                     .ok()
                     .filter(|_| run.0.1.is_some());
                 match twin.and_then(|index| theirs[index].1.take()) {
@@ -151,7 +151,7 @@ impl<'a> ArmPair<'a, '_> {
                 )
             }));
         }
-        pairs.sort_by_key(|(dealt, _)| *dealt);
+        pairs.sort_by_key(|(dispatched, _)| *dispatched);
         pairs.into_iter().map(|(_, pair)| pair).collect()
     }
 

@@ -12,7 +12,7 @@ use thunderjar_common::{
 use super::{AttemptRecord, AttemptStanding, BatchRecord, Entry, budget::Costs};
 use crate::stats::{Level, Settler, shuffled_round};
 
-/// Kept only for runs that have been dealt, so a queued run costs no memory.
+/// Kept only for runs that have been dispatched, so a queued run costs no memory.
 #[derive(Clone, Default)]
 pub struct RunState {
     pub outcome: Option<Outcome>,
@@ -43,9 +43,9 @@ pub struct Batch {
     pub costs: Costs,
     /// How many attempts of each arm hold a lease.
     pub running: Vec<u32>,
-    /// For each arm, a draw before which nothing is left to deal.
+    /// For each arm, a draw before which nothing is left to dispatch.
     pub cursors: Vec<u32>,
-    /// One past the last draw that was ever dealt.
+    /// One past the last draw that was ever dispatched.
     pub frontier: u32,
     /// When it was last served, in dispatches.
     pub last_served: u64,
@@ -211,7 +211,7 @@ impl Batch {
         })
     }
 
-    /// Each arm's next run and its draw, earliest first. Dealing from the front keeps a task's
+    /// Each arm's next run and its draw, earliest first. Dispatching from the front keeps a task's
     /// arms together, and an arm that no worker can take holds up no other.
     pub fn next_runs(&mut self) -> Vec<(u32, Run)> {
         let arms = 0..if self.is_open() { self.plan.arms.len() } else { 0 };
@@ -243,7 +243,7 @@ impl Batch {
         state.last_number = state.last_number.max(number);
     }
 
-    /// The run is dealt again unless it gets an outcome.
+    /// The run is dispatched again unless it gets an outcome.
     pub fn release(&mut self, index: RunIndex, number: u32) {
         let run = self.plan.run_at(index);
         self.cursors[run.arm] = self.cursors[run.arm].min(self.draw_of(run));
@@ -251,7 +251,7 @@ impl Batch {
         self.runs.entry(index).or_default().leased.retain(|&leased| leased != number);
     }
 
-    /// Closes the batch if nothing runs and nothing more may be dealt.
+    /// Closes the batch if nothing runs and nothing more may be dispatched.
     pub fn close_if_finished(&mut self) -> bool {
         if !self.is_open() || self.attempts_running() > 0 {
             return false;

@@ -218,7 +218,7 @@ impl Scheduler {
         gone.into_iter().filter_map(|(_, worker)| Some(worker.link?.id)).collect()
     }
 
-    /// Deals what the events so far allow, and hands over what must now be done.
+    /// Dispatches what the events so far allow, and hands over what must now be done.
     pub fn take_effects(&mut self, now: Now) -> Effects {
         self.changed.extend(
             self.batches

@@ -10,7 +10,7 @@ use thunderjar_common::{
 
 use super::{Lease, Now, Scheduler, dispatch::Holdup, fleet::Unfit};
 
-/// Why an arm is not being dealt.
+/// Why an arm is not being dispatched.
 struct Wait {
     reasons: Vec<String>,
     needs_a_person: bool,

@@ -29,7 +29,7 @@ mod tests {
     use super::*;
     use crate::stats::{
         Verdict,
-        testing::{TWO_ARMS, assert_near, cancelling, deal, run},
+        testing::{TWO_ARMS, assert_near, cancelling, dispatch, run},
     };
 
     fn differs(pairs: &[Pair]) -> bool {
@@ -40,7 +40,8 @@ mod tests {
     fn extreme_data_give_a_finite_interval_around_the_difference() {
         for (rates, difference) in [((1.0, 1.0), 0.0), ((0.0, 1.0), 1.0), ((1.0, 0.0), -1.0)] {
             for (rounds, margin) in [(1, 0.1), (1, 1.0), (40, 0.0), (40, 2.0), (5000, 0.1)] {
-                let estimate = anytime(&deal(0, &[rates], rounds), 1, Level { margin, arms: 2 });
+                let estimate =
+                    anytime(&dispatch(0, &[rates], rounds), 1, Level { margin, arms: 2 });
                 let [low, high] = estimate.interval;
                 assert_near([estimate.difference], [difference], 1e-12);
                 assert!(
@@ -90,7 +91,7 @@ mod tests {
 
     #[test]
     fn the_interval_keeps_shrinking() {
-        let estimate = anytime(&deal(1, &[(0.5, 0.53); 20], 2500), 20, TWO_ARMS);
+        let estimate = anytime(&dispatch(1, &[(0.5, 0.53); 20], 2500), 20, TWO_ARMS);
         let [low, high] = estimate.interval;
         assert!(low < 0.03 && 0.03 < high && high - low < 0.03, "{estimate:?}");
     }

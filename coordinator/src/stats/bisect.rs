@@ -1,4 +1,4 @@
-//! Root estimate for conditions that switch once.
+//! Root finding for conditions that switch once.
 
 /// Narrows a range of length 2 to about 2e-12.
 const STEPS: u32 = 40;

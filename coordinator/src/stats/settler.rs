@@ -99,7 +99,7 @@ mod tests {
     use super::*;
     use crate::stats::{
         Verdict, anytime,
-        testing::{TWO_ARMS, cancelling, deal},
+        testing::{TWO_ARMS, cancelling, dispatch},
     };
 
     fn settle<'a>(tasks: usize, draws: impl Iterator<Item = (usize, &'a Pair)>) -> Settler {
@@ -123,7 +123,7 @@ mod tests {
             ]
             .repeat(4),
         ) {
-            let pairs = deal(seed, &vec![rates; tasks], 1000 / tasks as u32);
+            let pairs = dispatch(seed, &vec![rates; tasks], 1000 / tasks as u32);
             let (estimate, draws) = settle(tasks, pairs.iter().enumerate()).settled(1).unwrap();
             let after = |draws| anytime(&pairs[..draws as usize], tasks, TWO_ARMS);
             assert_eq!(after(draws), estimate);
@@ -133,7 +133,7 @@ mod tests {
 
     #[test]
     fn arrival_order_and_repeats_change_nothing() {
-        let pairs = deal(7, &[(0.3, 0.7); 20], 10);
+        let pairs = dispatch(7, &[(0.3, 0.7); 20], 10);
         let in_order = settle(20, pairs.iter().enumerate()).settled(1);
         let backwards = pairs.iter().enumerate().rev().flat_map(|draw| [draw, draw]);
         assert!(in_order.is_some());
@@ -142,7 +142,7 @@ mod tests {
 
     #[test]
     fn an_unfinished_draw_holds_back_the_rest_and_an_error_does_not() {
-        let pairs = deal(0, &[(0.0, 1.0); 20], 2);
+        let pairs = dispatch(0, &[(0.0, 1.0); 20], 2);
         let mut settler = settle(20, pairs.iter().enumerate().skip(1));
         settler.record(0, pairs[0].task, 0, Some(true));
         assert!(settler.needs(0) && settler.needs(1));
@@ -178,7 +178,9 @@ mod tests {
     fn equal_arms_are_rarely_called_different() {
         for rates in [vec![(0.5, 0.5); 20], cancelling()] {
             let wrong = (0..400)
-                .filter_map(|seed| settle(20, deal(seed, &rates, 5).iter().enumerate()).settled(1))
+                .filter_map(|seed| {
+                    settle(20, dispatch(seed, &rates, 5).iter().enumerate()).settled(1)
+                })
                 .filter(|(estimate, _)| estimate.verdict != Verdict::Equivalent)
                 .count();
             assert!(wrong <= 20, "{wrong} of 400");

@@ -32,7 +32,7 @@ pub fn run(seed: u64, rates: &[(f64, f64)], order: impl IntoIterator<Item = usiz
 }
 
 /// Runs whole shuffled rounds, as the scheduler dispatches them.
-pub fn deal(seed: u64, rates: &[(f64, f64)], rounds: u32) -> Vec<Pair> {
+pub fn dispatch(seed: u64, rates: &[(f64, f64)], rounds: u32) -> Vec<Pair> {
     run(seed, rates, (0..rounds).flat_map(|round| shuffled_round(seed, round, rates.len())))
 }
 

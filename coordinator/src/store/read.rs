@@ -14,7 +14,7 @@ use thunderjar_common::{
     durable::if_found,
     ids::{BatchId, BlobId, ExperimentId, InvalidText, ProjectId, ResultId},
     plan::Plan,
-    query::{Selection, StoredExperiment},
+    query::{ArtifactPart, Selection, StoredExperiment},
     result::RunResult,
 };
 
@@ -42,13 +42,6 @@ fn is_selected(row: &Row, selection: &Selection) -> bool {
 }
 
 const ARTIFACT_PART_BYTES: u64 = 1 << 20;
-
-pub struct ArtifactPart {
-    pub bytes: Vec<u8>,
-    pub offset: u64,
-    /// Of the whole artifact.
-    pub size: u64,
-}
 
 fn read_part(
     mut artifact: impl Read + Seek,

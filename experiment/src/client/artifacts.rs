@@ -3,21 +3,16 @@
 use std::{io, path::Path};
 
 use anyhow::Result;
-use thunderjar_common::ids::{BlobId, ResultId};
+use thunderjar_common::{
+    ids::{BlobId, ResultId},
+    query::ArtifactPart,
+};
 use thunderjar_proto as proto;
 use thunderjar_proto::BlobKind;
 use tokio_stream::{Stream, StreamExt};
 use tonic::{Code, codegen::Bytes};
 
 use super::{Client, if_stored};
-
-pub struct ArtifactPart {
-    pub part: Bytes,
-    /// Where it starts.
-    pub offset: u64,
-    /// Of the whole artifact.
-    pub size: u64,
-}
 
 impl Client {
     /// Without an offset, the artifact's end.
@@ -29,7 +24,11 @@ impl Client {
     ) -> Result<Option<ArtifactPart>> {
         let request = proto::ReadArtifactRequest { id: id.to_string(), offset, length };
         let read = if_stored(self.answer(self.connection.client().read_artifact(request)).await)?;
-        Ok(read.map(|read| ArtifactPart { part: read.part, offset: read.offset, size: read.size }))
+        Ok(read.map(|read| ArtifactPart {
+            bytes: read.part.into(),
+            offset: read.offset,
+            size: read.size,
+        }))
     }
 
     pub async fn artifact_stream(

@@ -5,7 +5,6 @@ mod batches;
 mod results;
 
 use anyhow::{Result, anyhow};
-pub use artifacts::ArtifactPart;
 pub(crate) use batches::WatchUpdate;
 pub use results::{CompareOptions, ExportedResults, ImportGroup};
 use thunderjar_common::{

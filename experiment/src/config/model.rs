@@ -227,7 +227,7 @@ pub struct ExperimentConfig {
     pub arms: Option<Vec<ArmConfig>>,
     /// How often each arm runs each task. Default: 1.
     pub trials: Option<NonZeroU32>,
-    /// No more runs are dealt once this much is spent or under way.
+    /// No more runs start once this much is spent or under way.
     pub budget_usd: Option<f64>,
     /// Whether grading stops at the first failure. Default: true.
     pub short_circuit: Option<bool>,

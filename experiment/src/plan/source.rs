@@ -107,7 +107,7 @@ fn tips_on_remote(
         .filter_map(|line| line.split_once('\t'))
         .filter_map(|(id, name)| Some((name, Oid::from_str(id).ok()?)))
         .collect();
-    // Our last fetch of a branch stands in where it has moved on to commits that we kind, and for
+    // Our last fetch of a branch stands in where it has moved on to commits that we lack, and for
     // all of them where only the workers can reach the remote.
     let stands_in = |tracking: &git2::Reference| {
         let branch = String::from_utf8_lossy(tracking.name_bytes())

@@ -46,7 +46,7 @@ impl FileStore {
         segments
     }
 
-    /// FileStore are not synced, so their bytes are checked on the way out.
+    /// Segments are not synced, so their bytes are checked on the way out.
     pub fn copy(&self, content: &Content, to: &mut impl Write) -> Result<()> {
         let Content::Stored { hash, segment, offset, length } = *content else {
             bail!("a file's bytes were never kept")

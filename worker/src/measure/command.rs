@@ -191,11 +191,11 @@ fn fill_in(command: &str, file: &RepoPath, report: &Path) -> String {
     let (folder, name) = path.rsplit_once('/').unwrap_or_default();
     let stem = file.as_path().file_stem().and_then(|stem| stem.to_str()).unwrap_or(name);
     let places = [("{file}", path.as_str()), ("{stem}", stem), ("{dir}", folder)];
-    let filled =
+    let complete =
         substitute(command, &[&places[..], &[(JUNIT, &report.to_string_lossy())]].concat());
     if places.iter().any(|(place, _)| command.contains(place)) {
-        filled
+        complete
     } else {
-        format!("{} {}", filled.trim_end(), quote(&path))
+        format!("{} {}", complete.trim_end(), quote(&path))
     }
 }

@@ -17,7 +17,7 @@ use thunderjar_common::toolchains::download_caches;
 use super::layout::touch;
 use crate::{files::Beneath, sandbox::StopFlag};
 
-const FILLED_MARK: &str = "filled";
+const READY_MARK: &str = "filled";
 
 pub struct Downloads(pub PathBuf);
 
@@ -35,7 +35,7 @@ impl Downloads {
         let lock = File::create(self.0.join("first.lock"))?;
         loop {
             let is_ours = lock.try_lock().is_ok();
-            if self.0.join(FILLED_MARK).exists() || stop.is_raised() {
+            if self.0.join(READY_MARK).exists() || stop.is_raised() {
                 return Ok(None);
             }
             if is_ours {
@@ -62,7 +62,7 @@ impl Downloads {
         }
         File::create(&unfinished)?;
         copy_newer(home, &self.0.join("home"))?;
-        fs::rename(unfinished, self.0.join(FILLED_MARK))
+        fs::rename(unfinished, self.0.join(READY_MARK))
     }
 }
 

@@ -17,7 +17,7 @@ use thunderjar_experiment::{
 use thunderjar_worker::{Policy, Sandbox};
 
 use super::{
-    diagnosis::{Diagnosis, Health, write_diagnoses},
+    diagnosis::{Diagnosis, Severity, write_diagnoses},
     harnesses::{HarnessCheck, harness_checks},
 };
 use crate::{
@@ -69,14 +69,14 @@ impl Doctor {
             diagnoses.extend(missing_grants(&loaded, sandbox));
             for check in harness_checks(&loaded, &self.harness, self.model.as_ref())? {
                 let diagnosis = check.run(&loaded, sandbox);
-                ready.extend((diagnosis.state == Health::Ok).then_some(check));
+                ready.extend((diagnosis.state == Severity::Ok).then_some(check));
                 diagnoses.push(diagnosis);
             }
             if ready.is_empty()
-                && diagnoses.iter().all(|diagnosis| diagnosis.state != Health::Problem)
+                && diagnoses.iter().all(|diagnosis| diagnosis.state != Severity::Problem)
             {
                 let detail = "none is ready; install one and give it a credential";
-                diagnoses.push(Diagnosis::new("harnesses", Health::Problem, detail));
+                diagnoses.push(Diagnosis::new("harnesses", Severity::Problem, detail));
             }
         }
         if let Some(checkout) =
@@ -99,7 +99,7 @@ impl Doctor {
             }
         }
         self.format.print(&diagnoses, |out| write_diagnoses(out, &diagnoses))?;
-        let is_well = diagnoses.iter().all(|diagnosis| diagnosis.state != Health::Problem);
+        let is_well = diagnoses.iter().all(|diagnosis| diagnosis.state != Severity::Problem);
         Ok(if is_well { Exit::Done } else { Exit::GateFailed })
     }
 
@@ -138,7 +138,7 @@ fn missing_grants(loaded: &LoadedConfig, sandbox: &Sandbox) -> Vec<Diagnosis> {
             path.display()
         )
     };
-    missing.map(|path| Diagnosis::new("config", Health::Note, detail(path))).collect()
+    missing.map(|path| Diagnosis::new("config", Severity::Note, detail(path))).collect()
 }
 
 fn describe_repository(checkout: &Checkout) -> Result<String> {

@@ -15,7 +15,7 @@ use crate::view::{
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Health {
+pub enum Severity {
     Ok,
     /// Not ready, but nothing that was asked for needs it.
     Note,
@@ -25,19 +25,19 @@ pub enum Health {
 #[derive(Serialize)]
 pub struct Diagnosis {
     check: String,
-    pub state: Health,
+    pub state: Severity,
     detail: String,
 }
 
 impl Diagnosis {
-    pub fn new(check: impl ToString, state: Health, detail: impl ToString) -> Self {
+    pub fn new(check: impl ToString, state: Severity, detail: impl ToString) -> Self {
         Self { check: check.to_string(), state, detail: detail.to_string() }
     }
 
     pub fn of(check: impl ToString, found: Result<String>) -> Self {
         match found {
-            Ok(detail) => Self::new(check, Health::Ok, detail),
-            Err(error) => Self::new(check, Health::Problem, format!("{error:#}")),
+            Ok(detail) => Self::new(check, Severity::Ok, detail),
+            Err(error) => Self::new(check, Severity::Problem, format!("{error:#}")),
         }
     }
 }
@@ -46,9 +46,9 @@ pub fn write_diagnoses(out: &mut impl Write, diagnoses: &[Diagnosis]) -> io::Res
     let mut table = Table::default();
     for Diagnosis { check, state, detail } in diagnoses {
         let mark = match state {
-            Health::Ok => style("✓").green(),
-            Health::Note => style("—").dim(),
-            Health::Problem => style("✗").red(),
+            Severity::Ok => style("✓").green(),
+            Severity::Note => style("—").dim(),
+            Severity::Problem => style("✗").red(),
         };
         let mut label = Some(format!("{mark} {}", one_line(check, 40)));
         for line in safe_output(detail).lines() {

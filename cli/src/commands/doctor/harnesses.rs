@@ -12,7 +12,7 @@ use thunderjar_common::{
 use thunderjar_experiment::config::{ArmConfig, LoadedConfig, harness_for};
 use thunderjar_worker::{Sandbox, installed_version};
 
-use super::diagnosis::{Diagnosis, Health};
+use super::diagnosis::{Diagnosis, Severity};
 
 pub struct HarnessCheck {
     id: HarnessId,
@@ -56,7 +56,7 @@ impl HarnessCheck {
     pub fn run(&self, loaded: &LoadedConfig, sandbox: &Sandbox) -> Diagnosis {
         match self.describe(loaded, sandbox) {
             Err(error) if !self.is_wanted => {
-                Diagnosis::new(&self.id, Health::Note, format!("{error:#}"))
+                Diagnosis::new(&self.id, Severity::Note, format!("{error:#}"))
             }
             found => Diagnosis::of(&self.id, found),
         }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow, ensure};
+use axum::body::Bytes;
 use serde_json::from_slice;
 use thunderjar_common::{comparison::ArmName, query::Selection, result::RunResult, words::some_of};
 use thunderjar_experiment::client::{Client, ExportedResults};
-use tonic::codegen::Bytes;
 
 pub struct ResultStream<'a> {
     pub client: &'a Client,

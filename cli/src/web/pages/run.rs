@@ -34,7 +34,7 @@ enum Run {
 }
 
 /// What the address asks to see of each run.
-struct RequiredEnv<'a> {
+struct Wanted<'a> {
     address: &'a Address,
     part: Part,
     page: usize,
@@ -46,7 +46,7 @@ pub async fn run(State(dashboard): Shared, address: Address) -> Result<Page, Fai
     if !(1..=2).contains(&ids.len()) {
         return Err(Failure::of_parameter(Key::ID, "give the id of one run, or of two"));
     }
-    let wanted = RequiredEnv {
+    let wanted = Wanted {
         address: &address,
         part: address.choice(Key::PART, &Part::ALL)?.unwrap_or(Part::Patch),
         page: address.page()?,
@@ -104,7 +104,7 @@ fn actions(dashboard: &Dashboard, result: &RunResult, is_alone: bool) -> Markup 
     }
 }
 
-fn tabs(wanted: &RequiredEnv) -> Markup {
+fn tabs(wanted: &Wanted) -> Markup {
     let start = wanted.address.without(&[Key::PAGE, Key::OFFSET, Key::TEXT]);
     html! {
         nav.tabs aria-label="Parts of the run" {
@@ -115,8 +115,8 @@ fn tabs(wanted: &RequiredEnv) -> Markup {
     }
 }
 
-async fn part(client: &Client, result: &RunResult, wanted: &RequiredEnv<'_>) -> Result<Markup> {
-    let RequiredEnv { address, page, .. } = *wanted;
+async fn part(client: &Client, result: &RunResult, wanted: &Wanted<'_>) -> Result<Markup> {
+    let Wanted { address, page, .. } = *wanted;
     let paging = |size| Paging { page, size, total: 0 };
     let (tools, body) = match wanted.part {
         Part::Patch => {

@@ -37,10 +37,10 @@ pub async fn stored(
 ) -> Result<Option<Markup>> {
     let Some(id) = &result.artifacts.log else { return Ok(None) };
     let Some(read) = client.artifact_part(id, offset, PART_BYTES).await? else { return Ok(None) };
-    let (start, end) = (read.offset, read.offset + read.part.len() as u64);
+    let (start, end) = (read.offset, read.offset + read.bytes.len() as u64);
     let from = |offset: u64| address.with(Key::OFFSET, offset);
     Ok(Some(html! {
-        (text(&read.part))
+        (text(&read.bytes))
         nav.paging aria-label="Parts of the log" hidden[end - start == read.size] {
             @if start > 0 {
                 a.button href=(from(0)) { "Start" }

@@ -101,7 +101,7 @@ fn the_config_can_grant_paths_but_never_thunderjars_own() {
     let store = project.root.join(".git/thunderjar");
     project.configure("touch done", [done()], json!({ "sandbox": { "read": [store] } }));
     project.thunderjar("run").exits(3).says("it holds Thunderjar's own data");
-    assert_eq!(project.validations().pop().unwrap()["error"]["kind"], "unsupported");
+    assert_eq!((project.results().len(), project.validations().len()), (1, 1), "no run was made");
     project.write(project.outside("data/file"), "x");
     let check = format!(
         "cat {} && ! cat '{}/format' && ! cat '{}/README'",

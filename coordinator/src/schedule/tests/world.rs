@@ -217,7 +217,10 @@ impl World {
             }
             Order::Stop(attempt) => drop(worker.stopped.insert(attempt)),
             Order::Probe(need) => {
-                worker.report.answers.push(ProbeAnswer { need, refusal: Some("lacks it".into()) });
+                worker
+                    .report
+                    .answers
+                    .push(ProbeAnswer { need, refusal: Some("has no x on its PATH".into()) });
             }
             Order::Drain => {}
         }

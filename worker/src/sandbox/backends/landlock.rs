@@ -74,7 +74,7 @@ impl Rules {
         let confined = || {
             match &self.files {
                 Some(files) => files.restrict_this_thread()?,
-                None => drop(signal_scope()?.restrict_self()?),
+                None => _ = signal_scope()?.restrict_self()?,
             }
             Ok(command.spawn()?)
         };

@@ -1,4 +1,4 @@
-//! The order in which tasks are dealt.
+//! The order in which tasks are dispatched.
 
 /// Round `round`'s order of the tasks `0..tasks`. Draw `d` is task
 /// `shuffled_round(seed, d / tasks, tasks)[d % tasks]`, for all arms together.
