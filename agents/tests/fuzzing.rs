@@ -75,7 +75,7 @@ fn any_command_is_only_ever_added_to() {
                     .iter()
                     .all(|found| found.model().is_none_or(|model| is_within(model, &command)))
             );
-            assert!(is_within(&command, &Failures::noting(&command, Path::new("notes"))));
+            assert!(is_within(&command, &Failures::with_notes(&command, Path::new("notes"))));
             assert!(is_within(&shell::substitute(&command, &[("{m}", "m")]), &command));
         });
     }

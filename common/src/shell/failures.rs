@@ -1,39 +1,35 @@
-//! Learns of the failures that a script's exit code hides. `missing | tee log` exits with 0, and
+//! Learns of the failure that a script's exit code hides. `missing | tee log` exits with 0, and
 //! leaves a file behind as if it had worked.
+//!
+//! A script is judged as if the commands at its end that only pass output on were not there. No
+//! earlier command is looked at: to take a helper's failure for the agent's would drop a fair FAIL.
 
 use std::path::Path;
 
 use super::{Command, Link, RedirectKind, Script, Word, quote};
 
-const NOTE: &str = "_thunderjar_failed";
+const NOTE: &str = "_thunderjar_note";
 /// The shell's codes for a program that it cannot execute, and for one that it cannot find.
 const NOT_STARTED: [u8; 2] = [126, 127];
-/// A command whose reader has left, as `yes` in `yes | agent`.
+/// A command whose reader has left, as in `agent | head`.
 const BROKEN_PIPE: u8 = 141;
+/// Behind any other program, only a failure to start is seen.
+const FILTERS: [&str; 11] =
+    ["awk", "cat", "cut", "grep", "head", "jq", "sed", "tail", "tee", "tr", "ts"];
+const MESSAGES: [&str; 5] = [":", "date", "echo", "printf", "true"];
+/// The marks of a note: any failure of its command counts, or only one to start.
+const ANY: &str = "any";
+const START: &str = "start";
 
-/// The commands of a script that failed when it ran.
+/// How the last real work of a script failed when it ran.
 #[derive(Debug, Default)]
 pub struct Failures {
-    /// The exit code of a command that did not start, or that a pipe kept from being the script's.
+    /// Its exit code, where that is not the script's.
     pub hidden_code: Option<u8>,
-    /// The files to which the failed commands' output was sent.
-    logs: Vec<LogName>,
-}
-
-#[derive(Debug)]
-enum LogName {
-    Exactly(String),
-    StartingWith(String),
-}
-
-impl LogName {
-    fn of(word: &Word) -> Option<Self> {
-        match word.file_name().split_once(['$', '`']) {
-            None => Some(Self::Exactly(word.file_name().to_owned())),
-            Some(("", _)) => None,
-            Some((start, _)) => Some(Self::StartingWith(start.to_owned())),
-        }
-    }
+    /// The files to which its output was sent, by relative path.
+    outputs: Vec<String>,
+    /// Whether they were also sent its errors.
+    outputs_hold_errors: bool,
 }
 
 impl Command {
@@ -46,68 +42,125 @@ impl Command {
         let copies = self.call().iter().skip(1).filter(|_| self.starts(&["tee"]));
         written.map(|redirect| &redirect.target).chain(copies)
     }
+
+    fn redirects_errors(&self) -> bool {
+        self.redirects.iter().any(|to| to.kind == RedirectKind::OtherWrite || to.target.text == "1")
+    }
+}
+
+/// The last pipeline that does more than print a message.
+struct MainPipeline<'a> {
+    stages: Vec<&'a Command>,
+    /// The last of `stages` that is no filter.
+    main: usize,
+    ends_script: bool,
+}
+
+impl<'a> MainPipeline<'a> {
+    fn of(script: &'a Script) -> Option<Self> {
+        let commands: Vec<_> = script.top_commands().filter(|_| !script.is_uncertain).collect();
+        let pipelines = commands.split_inclusive(|command| command.link != Link::Pipe);
+        pipelines.rev().enumerate().find_map(|(from_end, stages)| {
+            let is_filter = |stage: &&Command| stage.starts(&FILTERS);
+            let main = stages[1..].iter().rposition(|it| !is_filter(it)).map_or(0, |at| at + 1);
+            let writes_file =
+                stages[main].redirects.iter().any(|to| to.kind != RedirectKind::NoWrite);
+            let is_message = stages[main].starts(&MESSAGES) && !writes_file;
+            (!is_message).then(|| Self {
+                stages: stages.to_vec(),
+                main,
+                ends_script: from_end == 0,
+            })
+        })
+    }
+
+    /// The script that the main command hands to another shell.
+    fn inner_script(&self) -> Option<&'a Word> {
+        self.stages[self.main].inner_script().filter(|word| word.is_literal)
+    }
 }
 
 impl Failures {
-    /// `source`, made to note each failure that it does not itself deal with in the file `notes`.
-    /// It does and returns what it did before.
-    pub fn noting(source: &str, notes: &Path) -> String {
+    /// `source`, made to write the failures of its main pipeline to the file `notes`.
+    pub fn with_notes(source: &str, notes: &Path) -> String {
         let script = Script::read(source);
-        let mut commands: Vec<_> = script.top_commands().enumerate().collect();
-        // The last one's code is the script's.
-        commands.pop();
-        commands.retain(|(_, command)| {
-            // After `||`, `set -e` would no longer hold in a script that these read in.
-            let is_plain = !command.starts(&[".", "source", "eval"]) && !script.is_uncertain;
-            is_plain
-                && !command.is_condition
-                && !matches!(command.link, Link::Or | Link::Background)
-        });
-        if commands.is_empty() {
+        let Some(pipeline) = MainPipeline::of(&script) else { return source.to_owned() };
+        let end = pipeline.stages[pipeline.stages.len() - 1];
+        let is_dealt_with = end.link == Link::Or && pipeline.stages.len() == 1;
+        if is_dealt_with
+            || end.link == Link::Background
+            || pipeline.stages.iter().any(|it| it.is_condition)
+        {
             return source.to_owned();
         }
-        let mut text = source.to_owned();
-        for (index, command) in commands.into_iter().rev() {
-            text.insert_str(command.span.end, &format!(" || {NOTE} {index} $?; }}"));
-            text.insert_str(command.span.start, "{ ");
+        // Before `||`, `set -e` would no longer hold inside a function that these bring in.
+        let may_define =
+            script.top_commands().any(|it| it.starts(&[".", "source", "eval", "alias"]));
+        let joint = if may_define { ";" } else { " ||" };
+        let (mut text, mut has_notes) = (source.to_owned(), false);
+        for (index, stage) in pipeline.stages[..=pipeline.main].iter().enumerate().rev() {
+            let is_main = index == pipeline.main;
+            let is_seen = pipeline.ends_script && index + 1 == pipeline.stages.len();
+            let mark = if is_main && end.link != Link::Or { ANY } else { START };
+            if !is_seen {
+                text.insert_str(stage.span.end, &format!("{joint} {NOTE} {mark} $?; }}"));
+            }
+            if let Some(word) = pipeline.inner_script().filter(|_| mark == ANY) {
+                text.replace_range(word.span.clone(), &quote(&Self::with_notes(&word.text, notes)));
+            }
+            if !is_seen {
+                text.insert_str(stage.span.start, "{ ");
+                has_notes = true;
+            }
+        }
+        if !has_notes {
+            return text;
         }
         let notes = quote(&notes.to_string_lossy());
         format!("{NOTE}() {{ echo \"$1 $2\" >>{notes}; return \"$2\"; }}; {text}")
     }
 
-    /// Reads the `notes` of a run of [`Self::noting`].
+    /// Reads the `notes` of a run of [`Self::with_notes`].
     pub fn read(source: &str, notes: &str, exit_code: u8) -> Self {
-        let script = Script::read(source);
-        let commands: Vec<_> = script.top_commands().collect();
-        let noted = notes.lines().filter_map(|line| {
-            let (index, code) = line.split_once(' ')?;
-            Some((index.parse::<usize>().ok()?, code.parse::<u8>().ok()?))
+        let hidden_code = notes.lines().find_map(|line| {
+            let (mark, code) = line.split_once(' ')?;
+            let code = code.parse().ok().filter(|code| ![0, BROKEN_PIPE].contains(code))?;
+            (mark == ANY || NOT_STARTED.contains(&code)).then_some(code)
         });
-        let last = commands.len().checked_sub(1).filter(|_| exit_code != 0);
-        let mut failures = Self::default();
-        for (index, code) in
-            noted.filter(|(_, code)| *code != BROKEN_PIPE).chain(last.map(|last| (last, exit_code)))
-        {
-            let from_here = commands.get(index..).unwrap_or_default();
-            let pipes = from_here.iter().take_while(|command| command.link == Link::Pipe).count();
-            let Some(pipeline) = from_here.get(..=pipes) else { continue };
-            let is_main = pipeline.len() == from_here.len() || pipeline[pipes].starts(&["tee"]);
-            if NOT_STARTED.contains(&code) || pipes > 0 && is_main {
-                failures.hidden_code.get_or_insert(code);
-            }
-            let files = pipeline.iter().flat_map(|command| command.output_files());
-            failures.logs.extend(files.filter_map(LogName::of));
+        let code = hidden_code.unwrap_or(exit_code);
+        let outputs_hold_errors = NOT_STARTED.contains(&code);
+        let mut failures = Self { hidden_code, outputs: Vec::new(), outputs_hold_errors };
+        if code != 0 {
+            failures.add_outputs(source);
         }
         failures
     }
 
-    /// Whether a file of this name holds only what a failed command printed.
-    pub fn is_log(&self, path: &Path) -> bool {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        self.logs.iter().any(|log| match log {
-            LogName::Exactly(log) => name == *log,
-            LogName::StartingWith(start) => name.starts_with(start),
-        })
+    fn add_outputs(&mut self, source: &str) {
+        let script = Script::read(source);
+        let Some(pipeline) = MainPipeline::of(&script) else { return };
+        let is_bare_exec = |it: &&Command| matches!(&it.words[..], [word] if word.text == "exec");
+        for command in script.top_commands().filter(is_bare_exec).chain(pipeline.stages.clone()) {
+            self.outputs_hold_errors |= command.redirects_errors();
+            let files = command.output_files().map(|word| word.text.trim_start_matches("./"));
+            let in_worktree = files.filter(|file| !file.starts_with(['/', '~', '$', '`']));
+            self.outputs.extend(in_worktree.map(str::to_owned));
+        }
+        pipeline.inner_script().into_iter().for_each(|word| self.add_outputs(&word.text));
+    }
+
+    /// Whether this file holds only the complaints of the failed command. Its plain output may be
+    /// the very work that was asked for, unless it `is_empty`.
+    pub fn is_log(&self, path: &Path, is_empty: bool) -> bool {
+        let is_named = |output: &String| match output.split_once(['$', '`']) {
+            // The script may have changed its folder first.
+            None => path.ends_with(output),
+            Some((start, _)) => {
+                format!("/{}", path.display()).contains(&format!("/{start}"))
+                    && path.extension() == Path::new(output).extension()
+            }
+        };
+        (self.outputs_hold_errors || is_empty) && self.outputs.iter().any(is_named)
     }
 }
 
@@ -128,29 +181,43 @@ mod tests {
     fn a_failure_counts_where_a_pipe_or_a_later_command_hides_it() {
         for (source, hidden_code, log_is_no_work) in [
             ("/no/agent | tee log", Some(127), true),
-            ("timeout 60 /no/agent 2>&1 | tee -a out/log | cat", Some(127), true),
+            ("timeout 60 /no/agent 2>&1 | grep -v '^$' | tee -a app/log | cat", Some(127), true),
             ("(cd . && /no/agent) > /dev/null; echo done", Some(127), false),
-            ("/no/agent > log", Some(127), true),
-            ("sh -c 'exit 3' | tee lo$$; echo done", Some(3), true),
-            ("sh -c 'exit 3' | cat", Some(3), false),
+            ("set -e; /no/agent | wc -l > log", Some(127), true),
+            ("sh -c '/no/agent | tee log'", Some(127), true),
+            ("/no/agent | tee log || true", Some(127), true),
+            ("/no/agent > log", None, true),
+            ("exec > log 2>&1; /no/agent", None, true),
+            ("sh -c 'exit 3' 2>&1 | tee lo$$; echo done", Some(3), true),
+            ("sh -c 'exit 3' 2>&1 | cat > log; echo done", Some(3), true),
             ("sh -c 'exit 3' 2> log", None, true),
+            // Its output may be its answer, and a file elsewhere is not the worktree's.
+            ("sh -c 'exit 3' | tee log", Some(3), false),
+            ("sh -c 'exit 3' > \"$PWD/log\" 2>&1", None, false),
+            // These failures are a helper's, or the script deals with them.
+            ("command -v no-such && no-such; sh -c :; echo tried", None, false),
+            ("cat no-such-file | sh -c cat", None, false),
+            ("sh -c :; ls | grep no-such-file | head", None, false),
+            ("sh -c 'exit 3' | cat || true", None, false),
             ("/no/agent || echo fix > log", None, false),
-            ("if /no/agent; then :; fi; false | cat; false; echo fix > log", None, false),
             ("yes | head -1 | tee log", None, false),
             ("echo fix > log; exit 3", None, false),
         ] {
             let folder = tempfile::tempdir().unwrap();
             let notes = folder.path().join("the notes");
-            let code = run(&Failures::noting(source, &notes), folder.path()).0.unwrap();
+            let code = run(&Failures::with_notes(source, &notes), folder.path()).0.unwrap();
             let notes = std::fs::read_to_string(notes).unwrap_or_default();
             let failures = Failures::read(source, &notes, code as u8);
-            let found = (failures.hidden_code, failures.is_log(Path::new("app/log")));
+            let found = (failures.hidden_code, failures.is_log(Path::new("app/log"), false));
             assert_eq!(found, (hidden_code, log_is_no_work), "{source}");
         }
     }
 
     fn any_script(rng: &mut StdRng, depth: u32) -> String {
-        const SIMPLE: [&str; 14] = [
+        const SIMPLE: [&str; 17] = [
+            "eval 'g() { false; echo g; }'; g",
+            "for i\nin 1 2\ndo echo $i; done",
+            "cat <<E\n\tE\nfalse\nE\n:",
             "echo 'a; b' \"$?\"",
             "false",
             "true",
@@ -187,14 +254,14 @@ mod tests {
     }
 
     #[test]
-    fn noting_changes_nothing_that_a_script_does() {
+    fn notes_change_nothing_that_a_script_does() {
         let folder = tempfile::tempdir().unwrap();
         let mut changed = 0;
         for seed in crate::testing::seeds(200) {
             let source = any_script(&mut StdRng::seed_from_u64(seed), 1 + seed as u32 % 3);
-            let noting = Failures::noting(&source, &folder.path().join("notes"));
-            changed += u32::from(noting != source);
-            assert_eq!(run(&noting, folder.path()), run(&source, folder.path()), "{noting}");
+            let noted = Failures::with_notes(&source, &folder.path().join("notes"));
+            changed += u32::from(noted != source);
+            assert_eq!(run(&noted, folder.path()), run(&source, folder.path()), "{noted}");
         }
         assert!(changed > 0);
     }

@@ -7,5 +7,5 @@ mod read;
 
 pub use failures::Failures;
 pub use placeholders::{quote, substitute};
-pub use programs::is_interpreter;
+pub use programs::{is_interpreter, is_named_as_code};
 pub use read::{Command, Link, Nesting, Redirect, RedirectKind, Script, Word};

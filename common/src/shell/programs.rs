@@ -35,8 +35,8 @@ const LAUNCHERS: [Launcher; 14] = [
 const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
 const INTERPRETERS: [&str; 5] = ["node", "bun", "python", "python3", "ruby"];
 /// These also take a script, or an interpreter and its script, as their first operand.
-const SCRIPT_RUNNERS: [&str; 10] =
-    [".", "source", "deno", "java", "npx", "perl", "php", "poetry", "tsx", "uv"];
+const SCRIPT_RUNNERS: [&str; 8] = ["deno", "java", "npx", "perl", "php", "poetry", "tsx", "uv"];
+const CODE_ENDINGS: [&str; 9] = ["sh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "jar"];
 
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
@@ -44,6 +44,27 @@ fn file_name(path: &str) -> &str {
 
 pub fn is_interpreter(path: &str) -> bool {
     SHELLS.iter().chain(&INTERPRETERS).any(|name| *name == file_name(path))
+}
+
+pub fn is_named_as_code(path: &str) -> bool {
+    file_name(path).rsplit_once('.').is_some_and(|(_, ending)| CODE_ENDINGS.contains(&ending))
+}
+
+/// Where among its `arguments` the script of `runner` is. A word after an option may be that
+/// option's value, such as a file of secrets, so there it must look like a script.
+fn find_script(runner: &Word, arguments: &[Word]) -> Option<usize> {
+    let is_option = |word: &Word| word.text.starts_with('-');
+    let mut operands = (0..arguments.len())
+        .filter(|&at| !is_option(&arguments[at]) && arguments[at].text != "run")
+        .peekable();
+    let first = *operands.peek()?;
+    let word = &arguments[first];
+    let follows_option = arguments[..first].last().is_some_and(is_option);
+    let is_bare_path = word.text.contains('/') && !word.file_name().contains('.');
+    if !follows_option || is_bare_path && is_interpreter(&runner.text) {
+        return Some(first);
+    }
+    operands.find(|&at| is_named_as_code(&arguments[at].text) || arguments[at].runs_script())
 }
 
 impl Word {
@@ -92,12 +113,13 @@ impl Command {
 
     /// Its launchers, its program and, if that takes one, its script.
     fn started(&self) -> Vec<&Word> {
-        let (mut started, call) = self.split();
-        let mut operands =
-            call.iter().filter(|word| !word.text.starts_with('-') && word.text != "run");
-        let first = operands.next();
-        let next = |word: &&Word| word.runs_script().then(|| operands.next()).flatten();
-        started.extend(std::iter::successors(first, next));
+        let (mut started, mut call) = self.split();
+        while let Some((program, arguments)) = call.split_first() {
+            started.push(program);
+            let takes_script = program.runs_script() && self.inner_script().is_none();
+            let script = find_script(program, arguments).filter(|_| takes_script);
+            call = script.map_or(&[], |at| &arguments[at..]);
+        }
         started
     }
 
@@ -115,10 +137,7 @@ impl Command {
 impl Script {
     /// Every program and script that it starts. A file that it only passes to one is not.
     pub fn started(&self) -> impl Iterator<Item = &Word> {
-        self.commands.iter().flat_map(|command| {
-            let inner = command.inner_script().map(|word| word.span.clone());
-            command.started().into_iter().filter(move |word| inner.as_ref() != Some(&word.span))
-        })
+        self.commands.iter().flat_map(Command::started)
     }
 }
 
@@ -141,6 +160,9 @@ mod tests {
             ("flock /lock uv run python /a/x.py", "flock uv python /a/x.py"),
             ("sh -c '/a/x; cat /secret.sh'", "/a/x cat sh"),
             (r#"echo "$(/a/x)" > /a/y.sh"#, "/a/x echo"),
+            ("bash -euo pipefail /a/x.sh; sh -x /a/y", "bash /a/x.sh sh /a/y"),
+            ("uv run --env-file /a/.env x; . /a/keys", "uv ."),
+            ("node --env-file /a/.env /a/x.js", "node /a/x.js"),
             ("timeout", "timeout"),
         ] {
             let script = Script::read(source);

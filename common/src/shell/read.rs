@@ -86,9 +86,7 @@ pub(super) enum Quoting {
 
 impl Script {
     pub fn read(source: &str) -> Self {
-        // Where `sh` is bash, these mean something else.
-        let is_uncertain = ["&>", "$'"].iter().any(|text| source.contains(text));
-        let mut script = Self { is_uncertain, ..Self::default() };
+        let mut script = Self::default();
         Reader { source, at: 0, depth: 0, nesting: Nesting::Top, script: &mut script }.list(None);
         script
     }
@@ -142,8 +140,9 @@ struct List {
     after_group: bool,
     /// After `for` or `case`, whose words are no command.
     in_header: bool,
-    /// The words that end the here-documents which start on the next line.
-    delimiters: Vec<String>,
+    /// The words that end the here-documents which start on the next line, and whether tabs may
+    /// come before each.
+    delimiters: Vec<(String, bool)>,
 }
 
 impl Reader<'_> {
@@ -186,6 +185,8 @@ impl Reader<'_> {
         ];
         let mut list = List::default();
         while let Some(c) = self.peek() {
+            // Where `sh` is bash, this means something else. So does `$'`.
+            self.script.is_uncertain |= self.rest().starts_with("&>");
             let after_digits = self.rest().trim_start_matches(|c: char| c.is_ascii_digit());
             if Some(c) == closer && (c == '`' || list.groups == 0) {
                 self.finish(&mut list, Link::Next);
@@ -199,7 +200,7 @@ impl Reader<'_> {
                 self.finish(&mut list, link);
             } else if self.eat("\n") {
                 self.finish(&mut list, Link::Next);
-                list.delimiters.drain(..).for_each(|delimiter| self.skip_document(&delimiter));
+                list.delimiters.drain(..).for_each(|(word, tabs)| self.skip_document(&word, tabs));
             } else if self.eat("(") {
                 self.script.is_compound = true;
                 self.script.is_uncertain |= !list.command.is_empty() || self.peek() == Some('(');
@@ -226,7 +227,7 @@ impl Reader<'_> {
             Some("{") => {}
             Some("}" | "fi" | "done" | "esac") => list.after_group = true,
             Some("!") => list.command.is_condition = true,
-            Some("for") => list.in_header = true,
+            Some("for" | "in") => list.in_header = true,
             Some("case" | "function" | "select" | "coproc" | "[[") => {
                 (list.in_header, self.script.is_uncertain) = (true, true);
             }
@@ -286,14 +287,17 @@ impl Reader<'_> {
             _ => RedirectKind::NoWrite,
         };
         self.script.is_uncertain |= target.span.is_empty();
-        list.delimiters.extend(matches!(operator, Some("<<" | "<<-")).then(|| target.text.clone()));
+        if let Some(operator @ ("<<" | "<<-")) = operator {
+            list.delimiters.push((target.text.clone(), operator == "<<-"));
+        }
         list.command.extend_to(&(start..self.at));
         list.command.redirects.push(Redirect { kind, target });
     }
 
-    fn skip_document(&mut self, delimiter: &str) {
+    fn skip_document(&mut self, delimiter: &str, allows_tabs: bool) {
         while !self.rest().is_empty() {
-            let is_last = self.rest()[..self.line_length()].trim_start_matches('\t') == delimiter;
+            let line = &self.rest()[..self.line_length()];
+            let is_last = line.trim_start_matches(|c| c == '\t' && allows_tabs) == delimiter;
             self.at += self.line_length();
             self.eat("\n");
             if is_last {
@@ -323,6 +327,8 @@ impl Reader<'_> {
                     word.text.extend(escaped);
                 }
                 (_, '$' | '`') => {
+                    self.script.is_uncertain |=
+                        quoting == Quoting::Bare && self.peek() == Some('\'');
                     self.expansion(c);
                     word.text += &self.source[start..self.at];
                     word.is_literal = false;

@@ -57,7 +57,13 @@ impl Scheduler {
             needs_a_person: false,
         };
         if let Some(check) = &self.batches[id].record.summary.awaits {
-            return passing(Some(format!("batch {check} grades the bases of its new tasks first")));
+            return passing(Some(if self.knows(check) {
+                format!("batch {check} grades the bases of its new tasks first")
+            } else {
+                format!(
+                    "its base check, batch {check}, is not running; `resume` goes on without it"
+                )
+            }));
         }
         match self.holdup(&plan.arms[run.arm], now) {
             Some(Holdup::BackingOff) => {

@@ -12,7 +12,7 @@ use thunderjar_agents::Invocation;
 use thunderjar_common::{
     ids::BlobId,
     plan::Harness,
-    shell::{Script, Word, is_interpreter},
+    shell::{Script, Word, is_interpreter, is_named_as_code},
 };
 
 /// Their hashes, as this machine has them. A preset's CLI reports its version instead.
@@ -32,8 +32,7 @@ pub fn hash_own_files(harness: &Harness) -> Vec<BlobId> {
 
 /// Any other file may be one that runs write to, such as a log.
 fn is_code(path: &Path) -> bool {
-    const ENDINGS: [&str; 9] = ["sh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "jar"];
-    path.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending == *known))
+    is_named_as_code(&path.to_string_lossy())
         || path.metadata().is_ok_and(|file| file.mode() & 0o111 != 0)
 }
 

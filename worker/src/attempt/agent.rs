@@ -119,7 +119,7 @@ impl Attempt<'_> {
         let step = Step { name: "harness", command: &harness.command, variables, timeout };
         let input = harness.text_on_stdin.then(|| exchange.join(TEXT_FILE));
         let started = Instant::now();
-        let command = Failures::noting(&harness.command, &exchange.join(FAILURES_FILE));
+        let command = Failures::with_notes(&harness.command, &exchange.join(FAILURES_FILE));
         let ran = self.shell.run_agent(&step, command, input, watcher)?;
         execution.timings.agent_seconds = Some(seconds_since(started));
         let Ending::Exited(code) = ran.ending else {

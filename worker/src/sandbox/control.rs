@@ -159,6 +159,12 @@ impl Control {
         }
     }
 
+    /// Orders the supervisor to end its processes, and does not wait for that.
+    pub(super) fn cut_off(&mut self) {
+        self.socket.shutdown(Shutdown::Write).ok();
+        self.pipes.clear();
+    }
+
     /// Reads what is waiting. A service may go on writing, so there is a bound.
     fn drain(&mut self, watcher: &mut dyn Watcher) -> io::Result<()> {
         const LARGEST_PIPE: usize = 1 << 20;
@@ -183,8 +189,7 @@ impl Control {
 
 impl Drop for Control {
     fn drop(&mut self) {
-        self.socket.shutdown(Shutdown::Write).ok();
-        self.pipes.clear();
+        self.cut_off();
         match &mut self.child {
             Some(child) => drop(child.wait()),
             // Its end of the socket closes as it exits.

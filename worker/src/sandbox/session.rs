@@ -12,11 +12,13 @@ use super::{
 pub struct SandboxSession {
     confinement: Confinement,
     supervisor: Option<Control>,
+    /// They outlive the services below them, so they are not waited for until the end.
+    broken: Vec<Control>,
 }
 
 impl SandboxSession {
     pub(super) fn new(confinement: Confinement) -> Self {
-        Self { confinement, supervisor: None }
+        Self { confinement, supervisor: None, broken: Vec::new() }
     }
 
     /// Another sandbox with the same grants, which shares only their files with this one.
@@ -49,8 +51,11 @@ impl SandboxSession {
 
     /// One that broke down is replaced, so that `afterRun` can still clean up.
     fn supervisor(&mut self) -> Result<&mut Control> {
-        let working = self.supervisor.take().filter(|supervisor| !supervisor.is_broken);
-        let supervisor = working.map_or_else(|| self.launch(), Ok)?;
+        if let Some(mut broken) = self.supervisor.take_if(|supervisor| supervisor.is_broken) {
+            broken.cut_off();
+            self.broken.push(broken);
+        }
+        let supervisor = self.supervisor.take().map_or_else(|| self.launch(), Ok)?;
         Ok(self.supervisor.insert(supervisor))
     }
 

@@ -13,6 +13,7 @@ use crate::{
     workspace::Patch,
 };
 
+const NOT_EXECUTABLE: u8 = 126;
 const COMMAND_NOT_FOUND: u8 = 127;
 
 /// How the harness's command ran.
@@ -83,7 +84,8 @@ impl HarnessEnd {
 
     /// Fails if the agent had no fair chance. Otherwise it is graded, whatever its exit code.
     pub fn check_fair(&self, patch: &Patch) -> Result<()> {
-        let logs = patch.changes.keys().filter(|path| self.failures.is_log(path)).count();
+        let is_empty = patch.size.insertions == 0;
+        let logs = patch.changes.keys().filter(|path| self.failures.is_log(path, is_empty)).count();
         let changed_files = patch.size.files_changed > logs as u64;
         let ran = &self.ran.with_code(self.failures.hidden_code);
         let ended_well = matches!(ran.ending, Ending::Exited(0) | Ending::Dismissed);
@@ -102,8 +104,11 @@ impl HarnessEnd {
         let (kind, next_step) = match ran.ending {
             Ending::Exited(COMMAND_NOT_FOUND) => (
                 ErrorKind::HarnessMissing,
-                "put its program on PATH or give its absolute path, since a relative one leads into the base commit",
+                "put its program on PATH or check its absolute path; a relative one leads into the base commit",
             ),
+            Ending::Exited(NOT_EXECUTABLE) => {
+                (ErrorKind::HarnessFailed, "make its program executable")
+            }
             _ => (
                 ErrorKind::HarnessFailed,
                 "check its command, that `passEnv` names its credentials, and that `sandbox.read` lists the files that it needs",
