@@ -1,6 +1,7 @@
 //! A folder of files that are named by their hash.
 
 use std::{
+    fs,
     io::{
         Write, {self},
     },
@@ -30,6 +31,18 @@ impl BlobDir {
 
     pub fn has(&self, id: &BlobId) -> bool {
         self.path(id).exists()
+    }
+
+    /// Whether its file is there, with the bytes that its name promises.
+    pub fn is_sound(&self, id: &BlobId) -> bool {
+        fs::File::open(self.path(id)).and_then(BlobId::of_reader).is_ok_and(|found| found == *id)
+    }
+
+    /// Any other name in the folder is an upload in progress.
+    pub fn ids(&self) -> io::Result<Vec<BlobId>> {
+        let ids =
+            fs::read_dir(&self.0)?.map(|it| Ok(it?.file_name().to_string_lossy().parse().ok()));
+        ids.filter_map(io::Result::transpose).collect()
     }
 
     pub fn writer(&self, id: BlobId) -> io::Result<BlobWriter> {

@@ -184,6 +184,11 @@ pub struct ArmSummary {
     pub cost_estimated: bool,
     pub median_seconds: Option<f64>,
     pub median_lines_changed: Option<f64>,
+    /// The runs that have, or once had, no grade for a reason that could depend on how they went.
+    #[serde(default)]
+    pub doubtful: u32,
+    /// The pass rate with those as failures.
+    pub least_pass_rate: Option<f64>,
 }
 
 /// One candidate against the baseline.
@@ -202,6 +207,11 @@ pub struct Contrast {
     pub general_verdict: Verdict,
     /// The smallest difference that this many runs find four times in five.
     pub detectable_difference: Option<f64>,
+    /// The verdict that doubtful runs stand in the way of. `verdict` is then `inconclusive`.
+    pub withheld_verdict: Option<Verdict>,
+    /// Whether the candidate is worse in any way of counting the doubtful runs.
+    #[serde(default)]
+    pub may_be_worse: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, Wire)]

@@ -27,4 +27,5 @@ pub mod text_file;
 mod timestamp;
 pub mod toolchains;
 mod transfer;
+pub mod upkeep;
 pub mod words;

@@ -37,7 +37,7 @@ impl Selection {
     }
 }
 
-/// The stored results of one task and arm that share a fingerprint.
+/// The stored results of one task and arm that share a fingerprint and a version of the harness.
 #[derive(Clone, Debug, Wire)]
 pub struct StoredCell {
     pub task: TaskId,
@@ -49,6 +49,9 @@ pub struct StoredCell {
     pub passed: u32,
     pub mean_cost_usd: Option<f64>,
     pub mean_seconds: Option<f64>,
+    pub harness_version: Option<String>,
+    /// When the newest of them was submitted.
+    pub newest_at: SystemTime,
 }
 
 #[derive(Clone, Debug, Wire)]

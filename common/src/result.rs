@@ -74,6 +74,7 @@ pub struct TestReport {
     pub passed_names: Vec<String>,
 }
 
+// Stored by its place in this list, so a new kind goes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "kebab-case")]
 pub enum ErrorKind {
@@ -105,6 +106,16 @@ impl ErrorKind {
     pub fn is_transient(self) -> bool {
         use ErrorKind::*;
         matches!(self, Fetch | RateLimit | ProviderOutage | WorkerLost | Suspended | Worker)
+    }
+
+    /// Whether it is the provider's or the machine's, and so says nothing of the arm.
+    pub fn is_outside_cause(self) -> bool {
+        self.is_transient() || self.pauses_harness() || self == Self::Unsupported
+    }
+
+    /// Whether it strikes before the agent starts, and so cannot depend on how the agent did.
+    pub fn precedes_agent(self) -> bool {
+        matches!(self, Self::Setup | Self::Apply | Self::BeforeRun)
     }
 
     /// Whether every further run of this harness on this worker would end the same way.
@@ -339,6 +350,9 @@ pub struct RunResult {
     /// What each `regrade` replaced, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_grades: Vec<EarlierGrade>,
+    /// How often `resume` ran it again after an error that the agent's own failure could have caused.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub rerolls: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, Wire)]
@@ -352,6 +366,10 @@ pub struct EarlierGrade {
     pub replaced_at: SystemTime,
     /// The run that graded the patch again. It has a log of its own.
     pub replaced_by: ResultId,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 impl RunResult {

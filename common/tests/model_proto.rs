@@ -7,6 +7,7 @@ use thunderjar_common::{
     query::{ComparisonDetail, RunPage, RunSearch, Selection, StoredCell, StoredExperiment},
     result::{BriefResult, Execution, RunResult},
     status::{BatchStatus, WorkerStatus},
+    upkeep::{Deletion, Erased, StoreCheck},
 };
 use thunderjar_proto::wire::Schema;
 
@@ -42,7 +43,10 @@ fn the_proto_file_has_every_shape() {
         .with::<RunSearch>()
         .with::<RunPage>()
         .with::<Capabilities>()
-        .with::<WorkerReport>();
+        .with::<WorkerReport>()
+        .with::<StoreCheck>()
+        .with::<Deletion>()
+        .with::<Erased>();
     let expected = format!("{START}{schema}");
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../proto/thunderjar/v2/model.proto");
     if std::env::var_os("THUNDERJAR_WRITE_DOCS").is_some() {

@@ -9,7 +9,8 @@ use std::{
 
 use anyhow::Result;
 use thunderjar_common::{
-    ids::{BatchId, BlobId, UserName},
+    ids::{BatchId, BlobId, ResultId, UserName},
+    result::Outcome,
     status::{BatchState, BatchStatus, BatchSummary},
 };
 use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
@@ -136,8 +137,32 @@ impl Core {
         BatchStatus { summary, running: Vec::new(), waiting, stuck: refusal.is_some() }
     }
 
+    fn follow_regrade(&mut self, id: &ResultId, outcome: Outcome) -> Result<()> {
+        // A TIMEOUT stays one.
+        let changed =
+            self.store.row(id)?.filter(|row| ![outcome, Outcome::Timeout].contains(&row.outcome));
+        if let Some((batch, position)) = changed.and_then(|row| row.batch.zip(row.position))
+            && self.load(&batch).is_ok()
+        {
+            self.scheduler.follow_regrade(&batch, position, outcome);
+        }
+        Ok(())
+    }
+
     fn commit(&mut self, metrics: &Metrics) -> Result<()> {
         let mut effects = self.scheduler.take_effects(self.now);
+        let mut has_regrades = false;
+        for write in &effects.writes {
+            if let Write::Regrade(id, regrading) = write {
+                self.follow_regrade(id, regrading.outcome)?;
+                has_regrades = true;
+            }
+        }
+        if has_regrades {
+            let more = self.scheduler.take_effects(self.now);
+            effects.writes.extend(more.writes);
+            effects.orders.extend(more.orders);
+        }
         effects.writes.extend(self.abandoned.drain(..).map(Write::Batch));
         self.store.write(&effects.writes, std::mem::take(&mut self.small_artifacts))?;
         metrics.observe(&effects.writes);
@@ -188,8 +213,8 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// The receiver fires if the store fails. sled cannot write after that, and the scheduler is
-    /// ahead of the disk, so the process must restart.
+    /// The receiver fires if the store fails. The scheduler is then ahead of the disk, so the
+    /// process must restart.
     pub fn start(core: Core, metrics: Arc<Metrics>) -> (Self, oneshot::Receiver<Result<()>>) {
         let (jobs, queue) = mpsc::channel();
         let (notify, changes) = watch::channel(());

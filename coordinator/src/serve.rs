@@ -4,7 +4,7 @@ use std::{
     fs, net::SocketAddr, os::unix::fs::MetadataExt, path::PathBuf, sync::Arc, time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use thunderjar_common::{durable::if_found, limits::MESSAGE_BYTES};
 use thunderjar_proto::{
     DESCRIPTORS, blob_service_server::BlobServiceServer,
@@ -25,7 +25,7 @@ use crate::{
         Metrics, {self},
     },
     service::{Authenticate, ClientCount, Services},
-    store::Store,
+    store::{Store, is_index_error},
 };
 
 pub enum Listen {
@@ -43,9 +43,28 @@ pub struct Options {
     pub metrics_listen: Option<SocketAddr>,
 }
 
-/// Returns when `stop` does. Everything acknowledged is already on disk, so nothing is flushed.
-pub async fn serve(options: Options, stop: impl Future<Output = ()>) -> Result<()> {
+/// Returns when `stop` does. Everything acknowledged is already on disk. `say` is told of each
+/// repair that the store needed.
+pub async fn serve(
+    options: Options,
+    say: impl Fn(&str),
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
     let store = Arc::new(Store::open(&options.data)?);
+    store.repairs.iter().for_each(|repair| say(repair));
+    let served = tokio::select! {
+      served = serve_store(store.clone(), options) => served,
+      () = store.index_failed.notified() => Err(anyhow!("the store's index is damaged; start the coordinator again, which rebuilds it")),
+      () = stop => Ok(()),
+    };
+    if served.as_ref().is_err_and(is_index_error) {
+        store.give_up_index();
+    }
+    store.close();
+    served
+}
+
+async fn serve_store(store: Arc<Store>, options: Options) -> Result<()> {
     let tokens = Tokens::open(&options.data)?;
     let metrics = Arc::new(Metrics::default());
     let (driver, driver_ended) =
@@ -108,7 +127,6 @@ pub async fn serve(options: Options, stop: impl Future<Output = ()>) -> Result<(
         ended = serving => ended,
         failed = driver_ended => failed?.context("the store failed; free some disk space if it is full, then start the coordinator again"),
         () = follow_rotations(&tokens) => Ok(()),
-        () = stop => Ok(()),
     }
 }
 

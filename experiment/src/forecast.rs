@@ -13,7 +13,7 @@ use thunderjar_common::{
 };
 use thunderjar_coordinator::stats::{Level, detectable_difference};
 
-use crate::Session;
+use crate::{Session, local::Machine};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,10 +36,12 @@ pub struct Outdated {
 /// The stored cells of a plan's experiment, by the plan's arms.
 pub(crate) struct StoredRuns<'a> {
     by_arm: Vec<HashMap<&'a TaskId, Vec<&'a StoredCell>>>,
+    /// Unknown for a fleet.
+    unsandboxed: Option<bool>,
 }
 
 impl<'a> StoredRuns<'a> {
-    pub fn new(plan: &Plan, cells: &'a [StoredCell]) -> Self {
+    pub fn new(plan: &Plan, cells: &'a [StoredCell], session: &Session) -> Self {
         let indexes: HashMap<_, _> = plan.arms.iter().map(ArmName::from).zip(0..).collect();
         let mut by_arm = vec![HashMap::<_, Vec<_>>::new(); plan.arms.len()];
         for (cell, &arm) in
@@ -47,7 +49,7 @@ impl<'a> StoredRuns<'a> {
         {
             HashMap::entry(&mut by_arm[arm], &cell.task).or_default().push(cell);
         }
-        Self { by_arm }
+        Self { by_arm, unsandboxed: session.machine().map(Machine::is_unsandboxed) }
     }
 
     fn cells(&self, plan: &Plan, task: usize, arm: usize) -> impl Iterator<Item = &'a StoredCell> {
@@ -55,15 +57,37 @@ impl<'a> StoredRuns<'a> {
     }
 
     /// By task and then arm, how many graded runs measured just what the plan would.
-    pub fn trials(&self, plan: &Plan) -> Vec<u32> {
-        let of_cell = |task, arm| {
-            let same =
-                |cell: &&StoredCell| cell.fingerprint == Some(Fingerprint::of(plan, task, arm));
+    /// `versions` has the version of each arm's CLI, where that is known.
+    pub fn trials(&self, plan: &Plan, versions: &[Option<String>]) -> Vec<u32> {
+        let of_cell = |task, arm: usize| {
+            let same = |cell: &&StoredCell| {
+                cell.fingerprint == Some(self.fingerprint(plan, task, arm))
+                    && (versions[arm].is_none() || versions[arm] == cell.harness_version)
+            };
             self.cells(plan, task, arm).filter(same).map(|cell| cell.graded).sum()
         };
         (0..plan.tasks.len())
             .flat_map(|task| (0..plan.arms.len()).map(move |arm| of_cell(task, arm)))
             .collect()
+    }
+
+    /// A fleet is taken to sandbox its runs as it did last.
+    fn fingerprint(&self, plan: &Plan, task: usize, arm: usize) -> Fingerprint {
+        let current =
+            || self.cells(plan, task, arm).find(|cell| cell.current)?.fingerprint.as_ref();
+        let unsandboxed =
+            self.unsandboxed.unwrap_or_else(|| current().is_some_and(|it| it.unsandboxed));
+        Fingerprint { unsandboxed, ..Fingerprint::of(plan, task, arm) }
+    }
+
+    /// The version of the harness in the arm's newest run.
+    pub fn last_version(&self, arm: usize) -> Option<String> {
+        self.by_arm[arm]
+            .values()
+            .flatten()
+            .max_by_key(|cell| cell.newest_at)?
+            .harness_version
+            .clone()
     }
 
     fn arm_mean(&self, arm: usize, figure: fn(&StoredCell) -> Option<f64>) -> Option<f64> {
@@ -97,7 +121,7 @@ impl<'a> StoredRuns<'a> {
             (0..plan.tasks.len()).flat_map(|task| (0..plan.arms.len()).map(move |arm| (task, arm)))
         {
             for cell in self.cells(plan, task, arm).filter(|cell| cell.current) {
-                let ours = Fingerprint::of(plan, task, arm);
+                let ours = self.fingerprint(plan, task, arm);
                 let changed = cell
                     .fingerprint
                     .as_ref()
@@ -149,6 +173,6 @@ impl Session {
     /// `margin` is that of the comparison.
     pub async fn forecast(&self, plan: &Plan, margin: f64) -> Result<Forecast> {
         let cells = self.client.cells(&Selection::of_experiment(plan.experiment.clone())).await?;
-        Ok(StoredRuns::new(plan, &cells).forecast(plan, margin))
+        Ok(StoredRuns::new(plan, &cells, self).forecast(plan, margin))
     }
 }

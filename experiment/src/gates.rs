@@ -21,13 +21,23 @@ pub enum GateFailure<'a> {
 
 pub struct GateReport<'a> {
     pub failures: Vec<GateFailure<'a>>,
-    /// An arm that reaches the rate only as long as its errors are left out.
-    pub undecided: Option<&'a ArmSummary>,
+    pub undecided: Vec<Undecided<'a>>,
+}
+
+/// A gate that passes only as long as some runs are left out.
+pub enum Undecided<'a> {
+    MayBeUnderRate(&'a ArmSummary),
+    MayBeWorse {
+        candidate: &'a ArmSummary,
+        baseline: &'a ArmSummary,
+    },
+    /// Most of its runs ended in an error, whoever's it was.
+    MostlyErrors(&'a ArmSummary),
 }
 
 impl GateOptions {
     pub fn check<'a>(&self, comparison: &'a Comparison) -> GateReport<'a> {
-        let mut report = GateReport { failures: Vec::new(), undecided: None };
+        let mut report = GateReport { failures: Vec::new(), undecided: Vec::new() };
         if let Some(least) = self.fail_under {
             comparison.arms.iter().for_each(|arm| report.check_rate(arm, least));
         }
@@ -47,8 +57,10 @@ impl<'a> GateReport<'a> {
             Some(rate) if is_under(rate) => {
                 self.failures.push(GateFailure::UnderRate { arm, rate, least })
             }
-            Some(rate) if is_under(rate * graded_share) => {
-                self.undecided = self.undecided.or(Some(arm))
+            Some(rate)
+                if is_under(arm.least_pass_rate.unwrap_or(rate).min(rate * graded_share)) =>
+            {
+                self.undecided.push(Undecided::MayBeUnderRate(arm))
             }
             Some(_) => {}
         }
@@ -62,6 +74,12 @@ impl<'a> GateReport<'a> {
                 self.failures.push(GateFailure::Worse { candidate, baseline });
             } else if contrast.difference.is_none() {
                 self.failures.push(GateFailure::NoSharedTask { candidate, baseline });
+            } else if contrast.may_be_worse {
+                self.undecided.push(Undecided::MayBeWorse { candidate, baseline });
+            } else if let Some(arm) =
+                [candidate, baseline].into_iter().find(|arm| arm.errors > arm.graded)
+            {
+                self.undecided.push(Undecided::MostlyErrors(arm));
             }
         }
     }

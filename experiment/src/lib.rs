@@ -27,5 +27,6 @@ pub use errors::{Interrupted, StoppedShort};
 pub use events::{Event, Interrupter, Monitor};
 pub use helpers::become_helper_if_asked;
 pub use plan::{Assets, FrozenPlans, RunSelection, freeze};
+pub use result_files::ResultFiles;
 pub use session::{Session, Target};
 pub use smoke::{SMOKE_FILE, smoke_test};

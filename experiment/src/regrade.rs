@@ -8,8 +8,8 @@ use serde::Serialize;
 use thunderjar_common::{
     comparison::ArmName,
     fingerprint::Fingerprint,
-    ids::{ExperimentId, ResultId, TaskId},
-    plan::{AgentStep, Arm, FixedRun, GivenPatch, Plan},
+    ids::{BatchId, ExperimentId, PromptId, ResultId, TaskId},
+    plan::{AgentStep, Arm, FixedRun, GivenPatch, Install, Plan},
     query::Selection,
     result::{FlagKind, Outcome, RunResult},
 };
@@ -17,7 +17,7 @@ use thunderjar_common::{
 use super::{Session, result_files::ResultFiles};
 use crate::{
     Event,
-    config::harness_for,
+    client::{StoredResults, Unreadable, if_stored},
     plan::{Agentless, FixedPlan, PlanTemplate, Subject},
 };
 
@@ -29,6 +29,8 @@ pub struct RegradeReport {
     pub skipped: IndexMap<&'static str, Vec<ResultId>>,
     /// So do these. Each comes with the run that could not grade it.
     pub errors: Vec<(ResultId, RunResult)>,
+    /// And these, whose record, patch or plan is damaged in the store.
+    pub damaged: Vec<ResultId>,
 }
 
 #[derive(Serialize)]
@@ -49,14 +51,14 @@ impl Session {
     ) -> Result<RegradeReport> {
         let experiment = self.client.stored_experiment(experiment).await?;
         let selection = Selection { task, ..Selection::of_experiment(experiment.clone()) };
-        let mut stored = self.client.results(&selection).await?;
+        let StoredResults { sound: mut stored, damaged } = self.client.results(&selection).await?;
         stored.retain(|result| result.outcome.is_graded() && !result.experiment_id.is_reserved());
         ensure!(
-            !stored.is_empty(),
+            !stored.is_empty() || !damaged.is_empty(),
             "no graded result matches; `list results` shows what is stored"
         );
 
-        let mut report = RegradeReport::default();
+        let mut report = RegradeReport { damaged, ..RegradeReport::default() };
         let mut template = PlanTemplate::new(&self.checkout, &self.loaded)?;
         let Some(fixed) =
             self.plan_regrading(&mut template, &experiment, &stored, &mut report).await?
@@ -72,6 +74,7 @@ impl Session {
             self.client
                 .results(&selection)
                 .await?
+                .sound
                 .iter()
                 .try_for_each(|result| files.save(result))?;
         }
@@ -94,7 +97,7 @@ impl Session {
             Plan { short_circuit, ..template.blank.clone() },
             ExperimentId::regrade(),
         );
-        let (mut tasks, mut arms) = (HashMap::new(), HashMap::new());
+        let (mut tasks, mut plans) = (HashMap::new(), HashMap::new());
         for result in stored {
             let mut skip =
                 |reason| report.skipped.entry(reason).or_default().push(result.id.clone());
@@ -134,29 +137,33 @@ impl Session {
                 skip("neither the task nor its grader has changed");
                 continue;
             }
-            let patch = self.client.whole_artifact(result.artifacts.patch.as_ref()).await?;
+            let patch = self.client.whole_artifact(result.artifacts.patch.as_ref()).await;
+            let (patch, own_arm) = match (patch, self.arm_as_it_ran(result, &mut plans).await) {
+                (Ok(patch), Ok(arm)) => (patch, arm),
+                (Err(error), _) | (_, Err(error)) if error.is::<Unreadable>() => {
+                    report.damaged.push(result.id.clone());
+                    continue;
+                }
+                (Err(error), _) | (_, Err(error)) => return Err(error),
+            };
             if patch.is_none() && result.diff.is_none_or(|diff| diff.files_changed > 0) {
                 skip("the patch is not in this store");
                 continue;
             }
 
-            let arm = match arms.entry(ArmName::from(result)) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(place) => {
-                    let ArmName { model, harness, prompt, .. } = place.key().clone();
-                    // The harness only decides what a prompt's `instructions` are called, so it may be gone.
-                    let (definition, _) = harness_for(loaded, &harness, &model).unwrap_or_default();
-                    let install = template.install(&prompt, &definition)?;
-                    place.insert(Arm {
-                        model,
-                        harness,
-                        prompt,
-                        commit: None,
-                        install,
-                        agent: AgentStep::Nothing,
-                    })
+            let install = match own_arm {
+                Some(arm) => arm.install,
+                None if result.variables.prompt == PromptId::repository_default() => {
+                    Install::default()
+                }
+                None => {
+                    skip("the files of its prompt are not in this store");
+                    continue;
                 }
             };
+            let ArmName { model, harness, prompt, .. } = result.into();
+            let arm =
+                &Arm { model, harness, prompt, commit: None, install, agent: AgentStep::Nothing };
             // A TIMEOUT stays one, and half-done work might not even get through setup.
             let blob = patch
                 .filter(|_| result.outcome != Outcome::Timeout)
@@ -166,6 +173,23 @@ impl Session {
             plan.add(task, arm, FixedRun { patch, regrades: Some(result.id.clone()) }, result);
         }
         plan.into_plan(checkout)
+    }
+
+    /// The config's prompt of that name may be gone, or hold other files by now. An imported result has no plan.
+    async fn arm_as_it_ran<'a>(
+        &self,
+        result: &'a RunResult,
+        arms_by_batch: &mut HashMap<&'a BatchId, Vec<Arm>>,
+    ) -> Result<Option<Arm>> {
+        let Some((batch, position)) = result.batch_id.as_ref().zip(result.position) else {
+            return Ok(None);
+        };
+        if let Entry::Vacant(place) = arms_by_batch.entry(batch) {
+            place.insert(
+                if_stored(self.client.plan(batch).await)?.map(|plan| plan.arms).unwrap_or_default(),
+            );
+        }
+        Ok(arms_by_batch[batch].get(position.arm as usize).cloned())
     }
 }
 

@@ -1,12 +1,17 @@
 //! The copy of each result under `bench/results/`.
 
 use std::{
+    collections::HashSet,
     fs, io,
     path::{Path, PathBuf},
 };
 
 use anyhow::Context;
-use thunderjar_common::result::{Outcome, RunResult};
+use thunderjar_common::{
+    durable::if_found,
+    ids::ResultId,
+    result::{Outcome, RunResult},
+};
 
 use crate::plan::RESULTS_FOLDER;
 
@@ -22,6 +27,21 @@ impl ResultFiles {
             )
             .context("cannot create bench/results; check its permissions")?;
         Ok(Self(folder))
+    }
+
+    /// Removes every copy of these results from the checkout at `root`, and returns how many.
+    pub fn remove(root: &Path, ids: &[ResultId]) -> io::Result<usize> {
+        let endings: HashSet<_> = ids.iter().map(|id| format!("{id}.json")).collect();
+        let mut removed = 0;
+        for entry in if_found(fs::read_dir(root.join(RESULTS_FOLDER)))?.into_iter().flatten() {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if name.match_indices('-').any(|(at, _)| endings.contains(&name[at + 1..])) {
+                fs::remove_file(entry.path())?;
+                removed += 1;
+            }
+        }
+        Ok(removed)
     }
 
     /// The id keeps apart runs that start in the same second.

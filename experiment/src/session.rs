@@ -53,6 +53,13 @@ impl Session {
         matches!(self.target, Target::Here(_))
     }
 
+    pub(crate) fn machine(&self) -> Option<Machine> {
+        match self.target {
+            Target::Here(machine) => Some(machine),
+            Target::Fleet { .. } => None,
+        }
+    }
+
     /// Submits the batches in order. The first has every commit that the others need. Here, they
     /// run only while the returned role is watching.
     pub(crate) async fn submit_all(

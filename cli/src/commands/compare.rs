@@ -5,7 +5,7 @@ use clap::Args;
 use thunderjar_common::{comparison::Comparison, ids::ExperimentId, words::count};
 use thunderjar_experiment::{
     client::{Client, CompareOptions},
-    gates::{GateFailure, GateOptions, GateReport},
+    gates::{GateFailure, GateOptions, GateReport, Undecided},
 };
 
 use super::options::{Filter, Format, parse_margin, parse_rate};
@@ -63,15 +63,37 @@ impl VerdictArgs {
         failures
             .iter()
             .for_each(|failure| say(safe(&format!("Gate failed: {}.", describe(failure)))));
-        if let Some(arm) = undecided {
-            say(safe(&format!(
-                "Gate undecided: {} of {} could put it under the rate; `resume` runs them again.",
-                count(arm.errors, "error"),
-                arm.label
-            )));
+        undecided
+            .iter()
+            .for_each(|why| say(safe(&format!("Gate undecided: {}.", describe_undecided(why)))));
+        if !undecided.is_empty() {
             return Exit::StoppedShort;
         }
         if failures.is_empty() { Exit::Done } else { Exit::GateFailed }
+    }
+}
+
+fn describe_undecided(why: &Undecided) -> String {
+    match why {
+        Undecided::MayBeUnderRate(arm) if arm.errors >= arm.doubtful => format!(
+            "{} of {} could put it under the rate; `resume` runs them again",
+            count(arm.errors, "error"),
+            arm.label
+        ),
+        Undecided::MayBeUnderRate(arm) => format!(
+            "{} of {} could put it under the rate; a new batch without any would settle that",
+            count(arm.doubtful, "doubtful run"),
+            arm.label
+        ),
+        Undecided::MayBeWorse { candidate, baseline } => format!(
+            "{} may be worse than {}, depending on how {} went; mend their cause, and run a new batch",
+            candidate.label,
+            baseline.label,
+            count(candidate.doubtful + baseline.doubtful, "doubtful run")
+        ),
+        Undecided::MostlyErrors(arm) => {
+            format!("most runs of {} ended in ERROR; `resume` runs them again", arm.label)
+        }
     }
 }
 

@@ -20,7 +20,7 @@ use crate::{
     exit::Exit,
     view::{
         plan::{estimate, size, write_plan},
-        progress::say,
+        progress::{agrees, say},
         text::safe,
     },
 };
@@ -114,13 +114,7 @@ fn confirm(plan: &Plan, forecast: &Forecast) -> Result<()> {
         size(plan),
         estimate(forecast)
     ));
-    eprint!("Start? [y/N] ");
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    ensure!(
-        ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()),
-        "nothing was started; --yes skips this question"
-    );
+    ensure!(agrees("Start?")?, "nothing was started; --yes skips this question");
     Ok(())
 }
 

@@ -11,12 +11,18 @@ use thunderjar_common::{
 };
 use thunderjar_experiment::{Checkout, client::Client, config::LoadedConfig};
 
-use super::options::{Filter, Format, stdout};
-use crate::view::{
-    lists::{add_result, batches_table, results_table},
-    progress::say,
-    table::Table,
-    text::one_line,
+use super::{
+    options::{Filter, Format, stdout},
+    upkeep::report_damaged,
+};
+use crate::{
+    exit::Exit,
+    view::{
+        lists::{add_result, batches_table, results_table},
+        progress::say,
+        table::Table,
+        text::one_line,
+    },
 };
 
 #[derive(Args)]
@@ -44,7 +50,7 @@ enum What {
 }
 
 impl List {
-    pub async fn run(self, connect: impl Future<Output = Result<Client>>) -> Result<()> {
+    pub async fn run(self, connect: impl Future<Output = Result<Client>>) -> Result<Exit> {
         match self.what {
             What::Experiments => experiments(&LoadedConfig::read(&Checkout::here()?)?, self.format),
             What::Tasks => tasks(&LoadedConfig::read(&Checkout::here()?)?, self.format),
@@ -53,9 +59,10 @@ impl List {
                 self.format.print(&batches, |out| batches_table(&batches).write(out))
             }
             What::Results(filter) => {
-                results(&connect.await?, &filter.selection(), self.format).await
+                return results(&connect.await?, &filter.selection(), self.format).await;
             }
         }
+        .map(|()| Exit::Done)
     }
 }
 
@@ -125,8 +132,8 @@ fn tasks(loaded: &LoadedConfig, format: Format) -> Result<()> {
     format.print(&lines, |out| table.write(out))
 }
 
-async fn results(client: &Client, selection: &Selection, format: Format) -> Result<()> {
-    let mut out = stdout();
+async fn results(client: &Client, selection: &Selection, format: Format) -> Result<Exit> {
+    let (mut out, mut damaged) = (stdout(), Vec::new());
     if format.is_json() {
         let (mut before, mut results) = ("[\n", client.export(selection).await?);
         while let Some(json) = results.next().await? {
@@ -134,6 +141,7 @@ async fn results(client: &Client, selection: &Selection, format: Format) -> Resu
             out.write_all(&json)?;
         }
         writeln!(out, "{}", if before == "[\n" { "[]" } else { "\n]" })?;
+        damaged = results.damaged;
     } else {
         let (mut table, mut is_empty) = (results_table(), true);
         let add = |result| {
@@ -148,5 +156,6 @@ async fn results(client: &Client, selection: &Selection, format: Format) -> Resu
             );
         }
     }
-    Ok(out.flush()?)
+    out.flush()?;
+    Ok(report_damaged(&damaged))
 }

@@ -23,6 +23,7 @@ mod show;
 mod signals;
 mod target;
 mod terminal;
+mod upkeep;
 mod validate;
 
 pub use clean::clean;

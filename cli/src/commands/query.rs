@@ -5,7 +5,15 @@ use clap::Subcommand;
 use thunderjar_common::{ids::BatchId, status::BatchState};
 use thunderjar_experiment::{client::Client, user_name};
 
-use super::{compare::Compare, export::Export, import::Import, list::List, show::Show};
+use super::{
+    Format,
+    compare::Compare,
+    export::Export,
+    import::Import,
+    list::List,
+    show::Show,
+    upkeep::{Delete, Prune, verify},
+};
 use crate::{exit::Exit, view::progress::say, web::View};
 
 #[derive(Subcommand)]
@@ -28,6 +36,15 @@ pub enum Query {
     /// Store results from JSON or JSON Lines files
     #[command(after_help = "Example: thunderjar import bench/results/*.json")]
     Import(Import),
+    /// Check every stored byte, and name what is damaged
+    #[command(after_help = "Example: thunderjar verify")]
+    Verify(Format),
+    /// Erase results for good, with their patches and logs
+    #[command(after_help = "Example: thunderjar delete 3f9a")]
+    Delete(Delete),
+    /// Drop old logs and transcripts, and keep results and patches
+    #[command(after_help = "Example: thunderjar prune --older-than 30d")]
+    Prune(Prune),
     /// Stop a batch and keep its finished results
     #[command(after_help = "Example: thunderjar cancel 7k2m9xq4ab")]
     Cancel {
@@ -42,7 +59,7 @@ pub enum Query {
 impl Query {
     /// Whether it needs to know the project.
     pub fn is_of_a_project(&self) -> bool {
-        !matches!(self, Self::Show(_) | Self::Cancel { .. })
+        !matches!(self, Self::Show(_) | Self::Verify(_) | Self::Cancel { .. })
     }
 
     /// `connect` is not called for what the config alone can answer.
@@ -53,10 +70,13 @@ impl Query {
     ) -> Result<Exit> {
         match self {
             Self::Compare(compare) => return compare.run(&connect.await?, in_fleet).await,
-            Self::List(list) => list.run(connect).await?,
+            Self::List(list) => return list.run(connect).await,
             Self::Show(show) => show.run(&connect.await?).await?,
             Self::View(view) => view.run(connect.await?, in_fleet).await?,
-            Self::Export(export) => export.run(&connect.await?, in_fleet).await?,
+            Self::Export(export) => return export.run(&connect.await?, in_fleet).await,
+            Self::Verify(format) => return verify(&connect.await?, format).await,
+            Self::Delete(delete) => delete.run(&connect.await?).await?,
+            Self::Prune(prune) => prune.run(&connect.await?).await?,
             Self::Import(import) => import.run(&connect.await?).await?,
             Self::Cancel { batch, force } => {
                 let client = connect.await?;

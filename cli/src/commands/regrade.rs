@@ -42,6 +42,7 @@ struct RegradeLines {
     skipped: indexmap::IndexMap<&'static str, Vec<ResultId>>,
     /// So do these.
     errors: Vec<ErrorLine>,
+    damaged: Vec<ResultId>,
 }
 
 #[derive(Serialize)]
@@ -53,14 +54,18 @@ struct ErrorLine {
 
 impl Regrade {
     pub async fn run(self, session: &Session) -> Result<Exit> {
-        let RegradeReport { regraded, changed, skipped, errors } =
+        let RegradeReport { regraded, changed, skipped, errors, damaged } =
             session.regrade(self.experiment.as_ref(), self.task).await?;
         let line =
             |(id, run): (ResultId, RunResult)| ErrorLine { id, detail: why(&run), run: run.id };
         let errors = errors.into_iter().map(line).collect();
-        let report = RegradeLines { regraded, changed, skipped, errors };
+        let report = RegradeLines { regraded, changed, skipped, errors, damaged };
         self.format.print(&report, |out| report.write(out))?;
-        Ok(if report.errors.is_empty() { Exit::Done } else { Exit::StoppedShort })
+        Ok(if report.errors.is_empty() && report.damaged.is_empty() {
+            Exit::Done
+        } else {
+            Exit::StoppedShort
+        })
     }
 }
 
@@ -77,6 +82,9 @@ impl RegradeLines {
         }
         for ErrorLine { id, run, detail } in &self.errors {
             writeln!(out, "{id} keeps its grade, since run {run} ended in ERROR:{detail}")?;
+        }
+        for id in &self.damaged {
+            writeln!(out, "{id} keeps its grade, since it is damaged in the store; run `verify`.")?;
         }
         for (reason, ids) in &self.skipped {
             writeln!(

@@ -86,6 +86,7 @@ impl Cli {
                     lost_after: self.lost_after,
                     metrics_listen: self.metrics_listen,
                 },
+                |repair| tracing::warn!("{repair}"),
                 signals.next(),
             )
             .await?;

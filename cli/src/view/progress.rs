@@ -129,3 +129,11 @@ impl Drop for Progress {
         self.bar.finish_and_clear();
     }
 }
+
+/// Asks on the terminal. Anything but a yes is a no.
+pub fn agrees(question: &str) -> std::io::Result<bool> {
+    eprint!("{question} [y/N] ");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}

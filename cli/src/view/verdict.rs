@@ -119,6 +119,7 @@ fn describe(comparison: &Comparison, contrast: &Contrast) -> Finding {
         }
         _ => String::new(),
     };
+    let withheld = contrast.withheld_verdict.map(|verdict| format!(" It would be {verdict}, but that does not hold with {} counted; mend their cause, and run a new batch.", count(baseline.doubtful + candidate.doubtful, "doubtful run")));
     let reach = match contrast
         .detectable_difference
         .filter(|_| contrast.verdict == Verdict::Inconclusive)
@@ -138,7 +139,7 @@ fn describe(comparison: &Comparison, contrast: &Contrast) -> Finding {
         verdict: contrast.verdict,
         claim,
         basis: Some(format!("95%: {}; {rule}", range(contrast.interval))),
-        advice: price + &reach,
+        advice: price + &withheld.unwrap_or(reach),
         general: Some(format!("On other tasks like these: {general}.")),
     }
 }

@@ -46,7 +46,7 @@ fn stored_patches_get_todays_grade_and_keep_the_earlier_one() {
         .thunderjar("compare --experiment e")
         .ok()
         .says("Passed 1/3")
-        .says("Left out 1 older result of t: the grader changed");
+        .says("1 doubtful run (1 not regraded)");
     project
         .thunderjar(&format!("show {} --log", results[0]["earlierGrades"][0]["replacedBy"]))
         .ok()

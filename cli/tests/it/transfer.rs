@@ -88,6 +88,42 @@ fn large_results_stay_out_of_the_files_that_sled_never_syncs() {
     );
 }
 
+#[test]
+fn a_migration_that_is_killed_at_any_point_loses_nothing() {
+    let project = Project::new(&[]);
+    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stores/format-1.tar.gz");
+    let data = project.outside("coordinator");
+    let has = |name: &str| data.join(name).exists();
+    let is_format_2 = || std::fs::read(data.join("format")).is_ok_and(|it| it == b"2\n");
+    let steps: [&dyn Fn() -> bool; 5] =
+        [&|| true, &is_format_2, &|| has("catalog"), &|| has("index.old"), &|| {
+            has("index.old") && has("index/db")
+        }];
+    for has_reached in steps {
+        std::fs::remove_dir_all(&data).ok();
+        Background::start(project.program("tar").args(["-xzf", archive, "--no-same-owner"]))
+            .finish()
+            .ok();
+        std::fs::rename(project.root.join("data"), &data).unwrap();
+        let mut coordinator = project.program(binary("thunderjar-coordinator"));
+        let killed =
+            Background::start(coordinator.args(["--listen", "127.0.0.1:0", "--data"]).arg(&data));
+        let started = std::time::Instant::now();
+        while !has_reached() {
+            assert!(started.elapsed().as_secs() < 60, "{}", killed.printed());
+            std::thread::yield_now();
+        }
+        killed.signal(rustix::process::Signal::KILL);
+        killed.finish();
+        std::fs::remove_file(data.join("client.access")).ok();
+
+        let fleet = Fleet::start(&project, "");
+        let export = fleet.ctl("export --project sample --include patches").ok().stdout;
+        assert_eq!(export, std::fs::read_to_string(project.root.join("export.jsonl")).unwrap());
+        fleet.ctl("verify").ok();
+    }
+}
+
 /// The archive holds a data folder without its credentials, a backup of it, and its export. Its
 /// one batch was cancelled halfway. Never make it anew: add another for each new format.
 #[test]

@@ -5,7 +5,10 @@ mod v1;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ids::Digest, plan::Plan};
+use crate::{
+    ids::Digest,
+    plan::{Environment, Plan},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Wire)]
 pub struct Fingerprint {
@@ -15,6 +18,12 @@ pub struct Fingerprint {
     /// Which inputs the digests are of. Results of different versions never pool. JSON leaves out a 1.
     #[serde(default = "first_version", skip_serializing_if = "is_first_version")]
     pub version: u32,
+    /// Of `hide` and the sandbox's grants, where there are any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub access: Option<Digest>,
+    /// Only the worker knows this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsandboxed: bool,
 }
 
 fn first_version() -> u32 {
@@ -32,6 +41,15 @@ impl Fingerprint {
         v1::fingerprint(&plan.tasks[task], plan.commit_of(task, arm), environment, &plan.arms[arm])
     }
 
+    pub fn access_of(environment: &Environment) -> Option<Digest> {
+        v1::access(environment)
+    }
+
+    /// Whether the agent had the same job and the same means, however it was graded.
+    pub fn is_same_run(&self, other: &Self) -> bool {
+        self.differences(other).all(|part| part == "grader")
+    }
+
     /// The names of the parts that differ.
     pub fn differences(&self, other: &Self) -> impl Iterator<Item = &'static str> + use<> {
         let is_alike = self.version == other.version;
@@ -40,6 +58,8 @@ impl Fingerprint {
             ("task", is_alike && self.task != other.task),
             ("arm", is_alike && self.arm != other.arm),
             ("grader", is_alike && self.grader != other.grader),
+            ("hidden or granted paths", self.access != other.access),
+            ("use of a sandbox", self.unsandboxed != other.unsandboxed),
         ];
         parts.into_iter().filter_map(|(name, differs)| differs.then_some(name))
     }

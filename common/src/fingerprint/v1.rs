@@ -3,7 +3,11 @@
 //! The model is taken apart field by field. A new field then stops the build here until someone
 //! decides: leave it out, or write another version.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    time::Duration,
+};
 
 use serde::Serialize;
 
@@ -12,7 +16,7 @@ use crate::{
     ids::{BlobId, CommitId, Digest, PresetName},
     measurement::{Check, Expect, FileTarget, Grep, GrepScope, Measurement, ReportKind, Suite},
     paths::{PathGlob, RepoPath},
-    plan::{Arm, Asset, Environment, Harness, History, Install, Task, Variables},
+    plan::{Arm, Asset, Environment, ExtraPaths, Harness, History, Install, Task, Variables},
 };
 
 pub const VERSION: u32 = 1;
@@ -118,11 +122,13 @@ pub fn fingerprint(
         source: _,
         after_run: _,
         hidden: _,
+        hide: _,
         cache: _,
         pass_env: _,
         setup_pass_env: _,
         sandbox: _,
     } = environment;
+    let access = access(environment);
     let history = match history {
         History::None => "none",
         History::Full => "full",
@@ -139,7 +145,20 @@ pub fn fingerprint(
         arm: arm_digest(arm),
         grader: Digest::of(&GraderInput(checks.collect(), globs(protect), tests)),
         version: VERSION,
+        access,
+        unsandboxed: false,
     }
+}
+
+/// What is hidden, what may be read and what may be written. Their order changes nothing.
+#[derive(Default, PartialEq, Serialize)]
+struct AccessInput<'a>(BTreeSet<&'a str>, BTreeSet<&'a Path>, BTreeSet<&'a Path>);
+
+pub fn access(Environment { hide, sandbox, .. }: &Environment) -> Option<Digest> {
+    let ExtraPaths { read, write } = sandbox;
+    let [read, write] = [read, write].map(|paths| paths.iter().map(AsRef::as_ref).collect());
+    let input = AccessInput(hide.iter().map(RepoPath::as_str).collect(), read, write);
+    (input != AccessInput::default()).then(|| Digest::of(&input))
 }
 
 fn arm_digest(arm: &Arm) -> Digest {

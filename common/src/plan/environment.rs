@@ -37,6 +37,9 @@ pub struct Environment {
     pub setup_pass_env: Vec<VariableName>,
     pub sandbox: ExtraPaths,
     pub timeouts: Timeouts,
+    /// The config's `hide`, which is also in `hidden`. The rest of that follows from other settings.
+    #[serde(default)]
+    pub hide: Vec<RepoPath>,
 }
 
 impl Environment {
@@ -49,6 +52,7 @@ impl Environment {
             after_run: None,
             history: History::default(),
             hidden: Vec::new(),
+            hide: Vec::new(),
             cache: Vec::new(),
             env: Variables::new(),
             pass_env: Vec::new(),

@@ -7,7 +7,7 @@ use thunderjar_common::{
     status::Counts,
 };
 
-use super::pool::PooledArm;
+use super::{pool::PooledArm, reading::Reading};
 use crate::{
     stats::{
         Tally, {self},
@@ -23,19 +23,14 @@ pub fn counts<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Counts {
     counts
 }
 
-pub fn tally(cell: &[&Row]) -> Tally {
-    let counts = counts(cell.iter().copied());
-    Tally { passed: counts.passed, graded: counts.graded() }
-}
-
 fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     let values: Vec<_> = values.collect();
     (!values.is_empty()).then(|| Data::new(values).median())
 }
 
 pub fn summarize(arm: &PooledArm, label: String) -> ArmSummary {
-    let tallies: Vec<_> =
-        arm.cells.iter().map(|cell| tally(cell)).filter(|tally| tally.graded > 0).collect();
+    let mut tallies = arm.tallies(Reading::AsGraded);
+    tallies.retain(|tally| tally.graded > 0);
     let counts = counts(arm.rows());
     let graded = || arm.rows().filter(|row| row.outcome.is_graded());
     let by_k = |figure: fn(&[Tally], u32) -> Option<f64>| {
@@ -65,6 +60,8 @@ pub fn summarize(arm: &PooledArm, label: String) -> ArmSummary {
         cost_estimated: arm.rows().any(|row| row.cost_estimated),
         median_seconds: median(graded().filter_map(|row| row.seconds)),
         median_lines_changed: median(graded().filter_map(|row| Some(row.lines_changed? as f64))),
+        doubtful: arm.doubts().total(),
+        least_pass_rate: stats::pass_rate(&arm.tallies(Reading::DoubtsFailed)),
     }
 }
 

@@ -11,9 +11,10 @@ use thunderjar_common::{
 };
 
 use super::{
-    arms::{cell_row, summarize, tally},
+    arms::{cell_row, summarize},
     contrast::{ArmPair, Batches},
     pool::{Pool, PooledArm, pool},
+    reading::Reading,
 };
 use crate::{
     stats::{
@@ -44,7 +45,7 @@ pub fn compare(
 }
 
 pub(super) fn comparable_rows(store: &Store, selection: &Selection) -> Result<Vec<Row>> {
-    let mut rows = store.rows(selection)?;
+    let mut rows = store.rows_with_deleted(selection)?;
     if selection.batches.is_empty() {
         split_by_commit_across_experiments(&mut rows);
     }
@@ -59,8 +60,10 @@ pub(super) fn compare_pool(
     baseline: Option<&str>,
     margin: f64,
 ) -> Result<Result<Comparison, NotComparable>> {
-    if let Some(id) =
-        selection.batches.iter().find(|&id| !rows.iter().any(|row| row.batch.as_ref() == Some(id)))
+    if let Some(id) = selection
+        .batches
+        .iter()
+        .find(|&id| !rows.iter().any(|row| row.batch.as_ref() == Some(id) && !row.is_deleted))
     {
         return Ok(Err(NotComparable::EmptyBatch(id.clone())));
     }
@@ -83,13 +86,21 @@ pub(super) fn compare_pool(
         .map(|arm| contrast(pool, &labels, (baseline, arm), &batches, level, &mut notes))
         .collect();
     notes.extend(cost_of_pooling(pool, &comparisons, &batches));
-    let tallies: Vec<Vec<_>> =
-        pool.arms.iter().map(|arm| arm.cells.iter().map(|cell| tally(cell)).collect()).collect();
+    let has_doubts = pool.arms.iter().any(|arm| arm.doubts().total() > 0);
+    let readings = Reading::OF_DOUBTS.into_iter().filter(|_| has_doubts).chain([Reading::AsGraded]);
+    let could_be_best: BTreeSet<_> = readings
+        .flat_map(|reading| {
+            stats::could_be_best(
+                &Vec::from_iter(pool.arms.iter().map(|arm| arm.tallies(reading))),
+                level,
+            )
+        })
+        .collect();
     Ok(Ok(Comparison {
         arms: pool.arms.iter().zip(labels).map(|(arm, label)| summarize(arm, label)).collect(),
         comparisons,
-        tasks: task_rows(store, pool)?,
-        could_be_best: stats::could_be_best(&tallies, level),
+        tasks: task_rows(store, pool),
+        could_be_best: could_be_best.into_iter().collect(),
         margin,
         notes,
     }))
@@ -97,8 +108,11 @@ pub(super) fn compare_pool(
 
 /// Experiments may put one task on different commits. Those are different arms, not stale results.
 fn split_by_commit_across_experiments(rows: &mut [Row]) {
-    let newest: HashMap<_, _> =
-        rows.iter().map(|row| ((&row.task, &row.experiment), &row.commit)).collect();
+    let newest: HashMap<_, _> = rows
+        .iter()
+        .filter(|row| !row.is_deleted)
+        .map(|row| ((&row.task, &row.experiment), &row.commit))
+        .collect();
     let mut commits = HashMap::new();
     if newest
         .into_iter()
@@ -121,7 +135,7 @@ fn batches<'a>(store: &Store, rows: &'a [Row]) -> Result<Batches<'a>> {
     let mut batches = Batches::default();
     for (id, row) in rows.iter().filter_map(|row| Some((row.batch.as_ref()?, row))) {
         if !batches.began.contains_key(id) {
-            batches.began.insert(id, row.run_at);
+            batches.began.insert(id, row.submitted_at);
             batches.records.extend(store.batch(id)?.map(|record| (id, record)));
         }
     }
@@ -135,6 +149,20 @@ fn caveats(pool: &Pool, labels: &[String], batches: &Batches) -> Vec<String> {
             arm.rows().filter_map(|row| row.harness_version.as_ref()).collect();
         if versions.len() > 1 {
             notes.push(format!("{label} mixes harness versions: {}.", some_of(versions, 4)));
+        }
+        let doubts = arm.doubts();
+        if doubts.total() > 0 && pool.arms.len() > 1 {
+            notes.push(format!(
+                "{label} has {} ({}); a verdict must also hold if each was a failure.",
+                count(doubts.total(), "doubtful run"),
+                doubts.describe()
+            ));
+        } else if doubts.total() > doubts.errors {
+            notes.push(format!(
+                "{label} has {} ({}).",
+                count(doubts.total(), "doubtful run"),
+                doubts.describe()
+            ));
         }
         let flagged: Vec<_> = arm.rows().filter(|row| row.flagged).map(|row| &row.id).collect();
         if let Some(id) = flagged.first() {
@@ -188,11 +216,9 @@ fn contrast(
 ) -> Contrast {
     let (baseline, candidate) = (&pool.arms[indexes.0], &pool.arms[indexes.1]);
     let names = format!("{} and {}", labels[indexes.0], labels[indexes.1]);
-    let (mut shared, mut unlike, mut parts) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let (mut alike, mut unlike, mut parts) = (Vec::new(), Vec::new(), BTreeSet::new());
     for task in 0..pool.tasks.len() {
-        if [baseline, candidate].iter().any(|arm| tally(&arm.cells[task]).graded == 0) {
-            continue;
-        }
+        let is_graded = |arm: &&PooledArm| arm.runs(task, Reading::AsGraded).next().is_some();
         let both = baseline.fingerprint(task).zip(candidate.fingerprint(task));
         let is_meant = |part: &&str| match *part {
             "arm" => baseline.name != candidate.name,
@@ -204,13 +230,13 @@ fn contrast(
             .flat_map(|(a, b)| a.differences(b))
             .filter(|part| !is_meant(part))
             .collect();
-        if !differences.is_empty() {
-            unlike.push(pool.tasks[task]);
-        }
         if differences.is_empty() || baseline.batch.is_some() {
-            shared.push(task);
+            alike.push(task);
         }
-        parts.extend(differences);
+        if !differences.is_empty() && [baseline, candidate].iter().all(is_graded) {
+            unlike.push(pool.tasks[task]);
+            parts.extend(differences);
+        }
     }
     if !unlike.is_empty() {
         let parts = parts.into_iter().collect::<Vec<_>>().join(" and ");
@@ -221,15 +247,16 @@ fn contrast(
         };
         notes.push(format!("{names} differ in the {parts} on {}{effect}.", some_of(unlike, 3)));
     }
-    let newest_version =
-        |arm: &PooledArm| arm.rows().max_by_key(|row| row.run_at)?.harness_version.clone();
+    let newest_version = |arm: &PooledArm| {
+        arm.rows().max_by_key(|row| (row.submitted_at, row.run_at))?.harness_version.clone()
+    };
     if let (Some(ours), Some(theirs)) = (newest_version(baseline), newest_version(candidate))
         && ours != theirs
         && baseline.name.harness == candidate.name.harness
     {
         notes.push(format!("{names} differ in the harness version: {ours} and {theirs}."));
     }
-    let pair = ArmPair { indexes, baseline, candidate, shared };
+    let pair = ArmPair { indexes, baseline, candidate, alike };
     let contrast = pair.contrast(batches, level);
     for (outcome, remedy) in
         [(Outcome::Error, "`resume` runs them again"), (Outcome::Timeout, "try a longer timeout")]
@@ -243,7 +270,7 @@ fn contrast(
     contrast
 }
 
-fn task_rows(store: &Store, pool: &Pool) -> Result<Vec<TaskRow>> {
+fn task_rows(store: &Store, pool: &Pool) -> Vec<TaskRow> {
     let mut rows = Vec::new();
     for (index, &task) in pool.tasks.iter().enumerate() {
         // Arms may have been graded differently, so measurements are matched by definition.
@@ -256,8 +283,10 @@ fn task_rows(store: &Store, pool: &Pool) -> Result<Vec<TaskRow>> {
                 .and_then(|grader| columns_by_grader.get(grader))
                 .cloned()
                 .unwrap_or_default();
-            if let Some(newest) = arm.cells[index].last().filter(|_| own.is_empty()) {
-                for measured in store.result(newest)?.measurements {
+            // A damaged result costs only itself, and any other of the cell has the same measurements.
+            let mut sound = arm.cells[index].iter().rev().take_while(|_| own.is_empty());
+            if let Some(newest) = sound.find_map(|row| store.result(row).ok()) {
+                for measured in newest.measurements {
                     let same = (0..measurements.len())
                         .find(|at| measurements[*at] == measured.measurement && !own.contains(at));
                     own.push(same.unwrap_or(measurements.len()));
@@ -275,7 +304,7 @@ fn task_rows(store: &Store, pool: &Pool) -> Result<Vec<TaskRow>> {
         rows.push(TaskRow { task: task.clone(), cells: cells.collect(), measurements });
     }
     rows.sort_by(|a, b| spread(b).total_cmp(&spread(a)));
-    Ok(rows)
+    rows
 }
 
 fn spread(row: &TaskRow) -> f64 {

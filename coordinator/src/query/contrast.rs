@@ -9,14 +9,11 @@ use thunderjar_common::{
     status::BatchState,
 };
 
-use super::{
-    arms::{counts, tally},
-    pool::PooledArm,
-};
+use super::{arms::counts, pool::PooledArm, reading::Reading};
 use crate::{
     schedule::BatchRecord,
     stats::{
-        Level, Pair, Tally, {self},
+        Estimate, Level, Pair, Tally, {self},
     },
     store::Row,
 };
@@ -47,7 +44,7 @@ impl Batches<'_> {
     fn dispatched<'r>(&self, row: &'r Row) -> (SystemTime, Option<&'r BatchId>, u32) {
         let began = row.batch.as_ref().and_then(|id| self.began.get(id)).copied();
         (
-            began.unwrap_or(row.run_at),
+            began.unwrap_or(row.submitted_at),
             row.batch.as_ref(),
             row.position.map_or(0, |position| position.draw),
         )
@@ -66,37 +63,76 @@ pub struct ArmPair<'a, 'b> {
     pub indexes: (usize, usize),
     pub baseline: &'b PooledArm<'a>,
     pub candidate: &'b PooledArm<'a>,
-    /// The tasks on which both have a graded run of the same task and grader.
-    pub shared: Vec<usize>,
+    /// The tasks that are the same for both, with the same grader.
+    pub alike: Vec<usize>,
+}
+
+/// What one reading shows.
+struct Estimates {
+    these_tasks: Estimate,
+    general: Estimate,
+    tallies: Vec<(Tally, Tally)>,
 }
 
 impl<'a> ArmPair<'a, '_> {
-    fn cells(&self) -> impl Iterator<Item = (&[&'a Row], &[&'a Row])> {
-        self.shared
-            .iter()
-            .map(|&task| (&self.baseline.cells[task][..], &self.candidate.cells[task][..]))
+    /// The tasks on which both have a run that counts.
+    fn shared(&self, reading: Reading) -> impl Iterator<Item = usize> {
+        let has_run = move |arm: &PooledArm, task| arm.runs(task, reading).next().is_some();
+        let alike = self.alike.iter().copied();
+        alike.filter(move |&task| has_run(self.baseline, task) && has_run(self.candidate, task))
     }
 
-    pub fn contrast(&self, batches: &Batches, level: Level) -> Contrast {
-        let tallies: Vec<_> =
-            self.cells().map(|(ours, theirs)| (tally(ours), tally(theirs))).collect();
-        let sources = [self.baseline, self.candidate].map(|arm| batches.sole_complete(arm.rows()));
+    fn cells(&self) -> impl Iterator<Item = (&[&'a Row], &[&'a Row])> {
+        self.shared(Reading::AsGraded)
+            .map(|task| (&self.baseline.cells[task][..], &self.candidate.cells[task][..]))
+    }
+
+    fn rule(&self, batches: &Batches) -> Rule {
         let side_by_side = self.baseline.batch.is_some();
-        let (rule, estimate) = match sources {
-            [Some(a), Some(b)] if a == b || side_by_side => {
-                (Rule::FixedSample, stats::fixed_sample(&tallies, level))
-            }
-            _ => {
-                (Rule::AnytimeValid, stats::anytime(&self.pairs(batches), self.shared.len(), level))
+        match [self.baseline, self.candidate].map(|arm| batches.sole_complete(arm.all_rows())) {
+            [Some(a), Some(b)] if a == b || side_by_side => Rule::FixedSample,
+            _ => Rule::AnytimeValid,
+        }
+    }
+
+    fn estimates(
+        &self,
+        reading: Reading,
+        rule: Rule,
+        batches: &Batches,
+        level: Level,
+    ) -> Estimates {
+        let of_task =
+            |task| (self.baseline.tally(task, reading), self.candidate.tally(task, reading));
+        let tallies: Vec<_> = self.shared(reading).map(of_task).collect();
+        let these_tasks = match rule {
+            Rule::FixedSample => stats::fixed_sample(&tallies, level),
+            Rule::AnytimeValid => {
+                stats::anytime(&self.pairs(reading, batches), tallies.len(), level)
             }
         };
-        let general = stats::across_tasks(&tallies, level);
+        Estimates { these_tasks, general: stats::across_tasks(&tallies, level), tallies }
+    }
+
+    /// Its intervals span those of every reading, so its verdicts hold in each.
+    pub fn contrast(&self, batches: &Batches, level: Level) -> Contrast {
+        let rule = self.rule(batches);
+        let Estimates { these_tasks: as_graded, mut general, tallies } =
+            self.estimates(Reading::AsGraded, rule, batches, level);
+        let (mut estimate, mut may_be_worse) = (as_graded, as_graded.verdict == Verdict::Worse);
+        let has_doubts = [self.baseline, self.candidate].iter().any(|arm| arm.doubts().total() > 0);
+        for reading in Reading::OF_DOUBTS.into_iter().filter(|_| has_doubts) {
+            let other = self.estimates(reading, rule, batches, level);
+            may_be_worse |= other.these_tasks.verdict == Verdict::Worse;
+            estimate = estimate.spanning(other.these_tasks, level);
+            general = general.spanning(other.general, level);
+        }
         let pairs: u32 = tallies.iter().map(|(ours, theirs)| ours.graded.min(theirs.graded)).sum();
         let trials = pairs.checked_div(tallies.len() as u32);
         Contrast {
             baseline: self.indexes.0,
             candidate: self.indexes.1,
-            shared_tasks: self.shared.len(),
+            shared_tasks: tallies.len(),
             difference: trials.map(|_| estimate.difference),
             interval: estimate.interval,
             rule,
@@ -105,21 +141,23 @@ impl<'a> ArmPair<'a, '_> {
             general_verdict: general.verdict,
             detectable_difference: trials
                 .and_then(|n| stats::detectable_difference(tallies.len(), n, level)),
+            withheld_verdict: (as_graded.is_settled() && !estimate.is_settled())
+                .then_some(as_graded.verdict),
+            may_be_worse,
         }
     }
 
     /// Runs that were dispatched together are a pair. The rest, such as those of an arm that was added
     /// later, are paired in the order of dispatching.
-    fn pairs(&self, batches: &Batches) -> Vec<Pair> {
+    fn pairs(&self, reading: Reading, batches: &Batches) -> Vec<Pair> {
         let mut pairs = Vec::new();
-        for (task, (ours, theirs)) in self.cells().enumerate() {
-            let [ours, mut theirs] = [ours, theirs].map(|cell| {
-                let usable = cell
-                    .iter()
-                    .filter(|row| row.outcome.is_graded() && batches.is_in_finished_prefix(row));
-                let mut runs: Vec<_> = usable
-                    .map(|row| (batches.dispatched(row), Some(row.outcome == Outcome::Pass)))
-                    .collect();
+        for (task, of_pool) in self.shared(reading).enumerate() {
+            let [ours, mut theirs] = [self.baseline, self.candidate].map(|arm| {
+                let usable = arm
+                    .runs(of_pool, reading)
+                    .filter(|(row, _)| batches.is_in_finished_prefix(row));
+                let mut runs: Vec<_> =
+                    usable.map(|(row, passed)| (batches.dispatched(row), Some(passed))).collect();
                 runs.sort_by_key(|(dispatched, _)| *dispatched);
                 runs
             });
@@ -166,11 +204,14 @@ impl<'a> ArmPair<'a, '_> {
             });
             stats::pass_rate(&tallies.collect::<Vec<_>>()).unwrap_or(0.0)
         };
-        let rates = |cells: (&[&Row], &[&Row])| {
-            [cells.0, cells.1].map(|cell| stats::pass_rate(&[tally(cell)]).unwrap_or(0.0))
+        let gap = |task| {
+            let rate = |arm: &PooledArm| {
+                stats::pass_rate(&[arm.tally(task, Reading::AsGraded)]).unwrap_or(0.0)
+            };
+            rate(self.candidate) - rate(self.baseline)
         };
-        let observed = self.cells().map(rates).map(|[ours, theirs]| theirs - ours).sum::<f64>()
-            / self.shared.len() as f64;
+        let observed =
+            self.shared(Reading::AsGraded).map(gap).sum::<f64>() / contrast.shared_tasks as f64;
         let low = contrast.interval[0] + (rate(1, false) - rate(0, true) - observed);
         let high = contrast.interval[1] + (rate(1, true) - rate(0, false) - observed);
         let any = self

@@ -71,11 +71,11 @@ type Tasks<'a> = BTreeMap<&'a TaskId, (&'a Option<Fingerprint>, Tally)>;
 fn trend(rows: &[Row], pool: &Pool) -> Vec<TrendBatch> {
     let arms: HashMap<_, _> = pool.arms.iter().map(|arm| arm.name).zip(0..).collect();
     let mut batches: HashMap<&BatchId, Vec<&Row>> = HashMap::new();
-    for row in rows.iter().filter(|row| row.outcome.is_graded()) {
+    for row in rows.iter().filter(|row| row.outcome.is_graded() && !row.is_deleted) {
         row.batch.iter().for_each(|id| batches.entry(id).or_default().push(row));
     }
     let mut batches = Vec::from_iter(batches);
-    batches.sort_by_key(|(id, rows)| (rows[0].run_at, *id));
+    batches.sort_by_key(|(id, rows)| (rows[0].submitted_at, *id));
     let mut previous = vec![Tasks::new(); arms.len()];
     let mut trend = Vec::new();
     for &(id, ref rows) in &batches[batches.len().saturating_sub(TREND_BATCHES)..] {

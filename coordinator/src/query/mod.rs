@@ -5,7 +5,10 @@ mod compare;
 mod contrast;
 mod detail;
 mod pool;
+mod reading;
 mod search;
+#[cfg(test)]
+mod tests;
 
 pub use compare::{NotComparable, compare};
 pub use detail::{RunsToName, detail};

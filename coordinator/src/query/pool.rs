@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use thunderjar_common::{
     comparison::ArmName,
     fingerprint::Fingerprint,
-    ids::{BatchId, TaskId},
+    ids::{BatchId, Digest, TaskId},
     query::StoredCell,
     result::Outcome,
     words::{count, some_of},
@@ -20,6 +20,9 @@ pub struct PooledArm<'a> {
     pub batch: Option<&'a BatchId>,
     /// By task, oldest first.
     pub cells: Vec<Vec<&'a Row>>,
+    /// By task, the runs that would be in its cell had they not been deleted, or passed over by a
+    /// regrade.
+    pub missing: Vec<Vec<&'a Row>>,
 }
 
 impl<'a> PooledArm<'a> {
@@ -27,8 +30,12 @@ impl<'a> PooledArm<'a> {
         self.cells.iter().flatten().copied()
     }
 
+    pub fn all_rows(&self) -> impl Iterator<Item = &'a Row> {
+        self.rows().chain(self.missing.iter().flatten().copied())
+    }
+
     pub fn fingerprint(&self, task: usize) -> Option<&'a Fingerprint> {
-        self.cells[task].last()?.fingerprint.as_ref()
+        current(&self.cells[task])?.fingerprint.as_ref()
     }
 }
 
@@ -51,15 +58,35 @@ fn cells(rows: &[Row], by_batch: bool) -> Cells<'_> {
     cells
 }
 
-/// The row that decides which of a cell's are pooled.
-fn last_graded<'a>(cell: &[&'a Row]) -> Option<&'a Row> {
-    cell.iter().copied().max_by_key(|row| row.graded_at)
+/// The row that decides which of a cell's are pooled: of the runs like the newest, the last graded.
+pub fn current<'a>(cell: &[&'a Row]) -> Option<&'a Row> {
+    let stored = || cell.iter().copied().filter(|row| !row.is_deleted);
+    // An attempt that never reached a sandbox cannot say which it would have had.
+    let newest = stored().next_back()?;
+    let is_graded_beside = |row: &&Row| row.outcome.is_graded() && row.batch == newest.batch;
+    let newest = stored().rfind(is_graded_beside).unwrap_or(newest);
+    stored().filter(|row| is_same_run(newest, row)).max_by_key(|row| row.graded_at)
 }
 
-/// Results with no fingerprint pool with each other, if they are of one commit.
-pub fn pools_with(newest: &Row, row: &Row) -> bool {
-    let (a, b) = (newest.commit.as_str(), row.commit.as_str());
-    row.fingerprint == newest.fingerprint && (a.starts_with(b) || b.starts_with(a))
+/// Results with no fingerprint are alike if they are of one commit.
+fn is_same_run(one: &Row, other: &Row) -> bool {
+    let (a, b) = (one.commit.as_str(), other.commit.as_str());
+    let is_alike = match (&one.fingerprint, &other.fingerprint) {
+        (Some(ours), Some(theirs)) if one.batch == other.batch && !other.outcome.is_graded() => {
+            ours.is_same_run(&Fingerprint { unsandboxed: ours.unsandboxed, ..theirs.clone() })
+        }
+        (Some(ours), Some(theirs)) => ours == theirs || ours.is_same_run(theirs),
+        (ours, theirs) => ours == theirs,
+    };
+    is_alike && (a.starts_with(b) || b.starts_with(a))
+}
+
+fn grader(row: &Row) -> Option<&Digest> {
+    row.fingerprint.as_ref().map(|fingerprint| &fingerprint.grader)
+}
+
+pub fn pools_with(current: &Row, row: &Row) -> bool {
+    is_same_run(current, row) && grader(current) == grader(row)
 }
 
 /// With several `batches`, each one's arms are columns of their own, in that order.
@@ -69,26 +96,56 @@ pub fn pool<'a>(rows: &'a [Row], batches: &[BatchId]) -> Pool<'a> {
         cells.keys().map(|key| key.2).collect::<BTreeSet<_>>().into_iter().collect();
     let mut arms = BTreeMap::new();
     let mut left_out: BTreeMap<String, (usize, BTreeSet<&TaskId>)> = BTreeMap::new();
-    for ((batch, name, task), mut rows) in cells {
-        let Some(newest) = last_graded(&rows) else { continue };
-        for stale in rows.extract_if(.., |row| !pools_with(newest, row)) {
-            let (results, tasks) = left_out.entry(reason(newest, stale)).or_default();
-            *results += 1;
-            tasks.insert(task);
-        }
-        let empty = || PooledArm { name, batch, cells: vec![Vec::new(); tasks.len()] };
-        arms.entry((batch, name)).or_insert_with(empty).cells
-            [tasks.partition_point(|&t| t < task)] = rows;
+    let currents: HashMap<_, _> = cells.iter().map(|(key, rows)| (*key, current(rows))).collect();
+    let mut last_regrades: HashMap<&TaskId, &Row> = HashMap::new();
+    for row in currents.values().flatten().filter(|row| row.is_regraded) {
+        let last = last_regrades.entry(&row.task).or_insert(row);
+        *last = std::cmp::max_by_key(*last, *row, |row| row.graded_at);
     }
+    for (key @ (batch, name, task), rows) in cells {
+        let Some(newest) = currents[&key].or(rows.last().copied()) else { continue };
+        let was_passed_over = |row: &Row| {
+            let regrade = last_regrades.get(task).filter(|it| row.graded_at < it.graded_at);
+            regrade.is_some_and(|it| {
+                grader(it) != grader(row)
+                    && (grader(it) == grader(newest) || newest.graded_at < it.graded_at)
+            })
+        };
+        let (mut pooled, mut missing) = (Vec::new(), Vec::new());
+        for row in rows {
+            let is_pooled = pools_with(newest, row);
+            let is_missing =
+                row.is_deleted && is_pooled || was_passed_over(row) && is_same_run(newest, row);
+            if is_missing && (row.outcome.is_graded() || row.is_doubtful_error() || row.rerolls > 0)
+            {
+                missing.push(row);
+            } else if is_pooled && !is_missing {
+                pooled.push(row);
+            } else if !row.is_deleted {
+                let why =
+                    if is_missing { "the grader changed".into() } else { reason(newest, row) };
+                let (results, tasks) = left_out.entry(why).or_default();
+                *results += 1;
+                tasks.insert(task);
+            }
+        }
+        let by_task = || vec![Vec::new(); tasks.len()];
+        let empty = || PooledArm { name, batch, cells: by_task(), missing: by_task() };
+        let arm = arms.entry((batch, name)).or_insert_with(empty);
+        let task = tasks.partition_point(|&t| t < task);
+        (arm.cells[task], arm.missing[task]) = (pooled, missing);
+    }
+    // An arm whose every run is deleted is in no comparison.
+    arms.retain(|_, arm| arm.all_rows().any(|row| !row.is_deleted));
     let mut arms: Vec<_> = arms.into_values().collect();
-    let newest_batch = rows.last().and_then(|row| row.batch.as_ref());
+    let newest_batch = rows.iter().rfind(|row| !row.is_deleted).and_then(|row| row.batch.as_ref());
     arms.sort_by_cached_key(|arm| {
         // The order of the experiment as it last ran; arms that it no longer has come after.
-        let newest = arm.rows().max_by_key(|row| row.run_at);
+        let newest = arm.all_rows().max_by_key(|row| row.submitted_at);
         let is_retired =
             arm.batch.is_none() && newest.and_then(|row| row.batch.as_ref()) != newest_batch;
         let place = newest.and_then(|row| row.position).map_or(u32::MAX, |position| position.arm);
-        let first_run = arm.rows().map(|row| row.run_at).min();
+        let first_run = arm.all_rows().map(|row| (row.submitted_at, row.run_at)).min();
         (batches.iter().position(|id| Some(id) == arm.batch), place, is_retired, first_run)
     });
     let note = |(why, (results, tasks)): (String, (usize, BTreeSet<_>))| {
@@ -110,19 +167,24 @@ fn reason(newest: &Row, stale: &Row) -> String {
 pub fn stored_cells(rows: &[Row]) -> Vec<StoredCell> {
     let mut stored = Vec::new();
     for ((_, arm, task), rows) in cells(rows, false) {
+        let newest = current(&rows);
         let mut by_fingerprint: HashMap<_, Vec<&Row>> = HashMap::new();
         for row in rows.iter().filter(|row| row.outcome.is_graded()) {
-            by_fingerprint.entry(&row.fingerprint).or_default().push(row);
+            by_fingerprint.entry((&row.fingerprint, &row.harness_version)).or_default().push(row);
         }
-        stored.extend(by_fingerprint.into_iter().map(|(fingerprint, graded)| StoredCell {
-            task: task.clone(),
-            arm: arm.clone(),
-            fingerprint: fingerprint.clone(),
-            current: last_graded(&rows).is_some_and(|newest| newest.fingerprint == *fingerprint),
-            graded: graded.len() as u32,
-            passed: graded.iter().filter(|row| row.outcome == Outcome::Pass).count() as u32,
-            mean_cost_usd: mean(graded.iter().filter_map(|row| row.spent_usd)),
-            mean_seconds: mean(graded.iter().filter_map(|row| row.seconds)),
+        stored.extend(by_fingerprint.into_iter().map(|((fingerprint, version), graded)| {
+            StoredCell {
+                task: task.clone(),
+                arm: arm.clone(),
+                fingerprint: fingerprint.clone(),
+                current: newest.is_some_and(|newest| newest.fingerprint == *fingerprint),
+                harness_version: version.clone(),
+                newest_at: graded[graded.len() - 1].submitted_at,
+                graded: graded.len() as u32,
+                passed: graded.iter().filter(|row| row.outcome == Outcome::Pass).count() as u32,
+                mean_cost_usd: mean(graded.iter().filter_map(|row| row.spent_usd)),
+                mean_seconds: mean(graded.iter().filter_map(|row| row.seconds)),
+            }
         }));
     }
     stored.sort_by(|a, b| (&a.task, &a.arm).cmp(&(&b.task, &b.arm)));

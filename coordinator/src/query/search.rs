@@ -9,7 +9,7 @@ use thunderjar_common::{
     result::Outcome,
 };
 
-use super::pool::pools_with;
+use super::pool::{current, pools_with};
 use crate::store::Row;
 
 const MOST_PER_PAGE: usize = 1000;
@@ -34,21 +34,18 @@ pub fn find_runs(rows: &[Row], search: &RunSearch) -> RunPage {
     let found: Vec<_> =
         rows.iter().rev().filter(|row| matches(row, search, text.as_deref())).collect();
     let page = found.iter().skip(search.skip).take(search.limit.min(MOST_PER_PAGE));
-    let mut last_graded: HashMap<_, _> = page.clone().map(|&row| (cell_of(row), row)).collect();
+    let mut cells: HashMap<_, _> = page.clone().map(|&row| (cell_of(row), Vec::new())).collect();
     for row in rows.iter().filter(|row| row.outcome != Outcome::Cancelled) {
-        if let Some(last) =
-            last_graded.get_mut(&cell_of(row)).filter(|last| row.graded_at >= last.graded_at)
-        {
-            *last = row;
-        }
+        cells.get_mut(&cell_of(row)).into_iter().for_each(|cell| cell.push(row));
     }
+    let currents: HashMap<_, _> = cells.iter().map(|(key, cell)| (*key, current(cell))).collect();
     let runs = page.map(|&row| FoundRun {
         brief: row.clone().into_brief(),
         spent_usd: row.spent_usd,
         cost_estimated: row.cost_estimated,
         lines_changed: row.lines_changed,
         flagged: row.flagged,
-        outdated: !pools_with(last_graded[&cell_of(row)], row),
+        outdated: currents[&cell_of(row)].is_some_and(|current| !pools_with(current, row)),
     });
     RunPage { total: found.len(), runs: runs.collect() }
 }

@@ -3,7 +3,7 @@
 use thunderjar_common::{
     fleet::WorkerReport,
     ids::{AttemptId, BatchId},
-    result::{ErrorKind, Execution, Outcome, RunError, RunResult},
+    result::{ErrorKind, Execution, Outcome, Position, RunError, RunResult},
     status::BatchState,
 };
 
@@ -72,6 +72,16 @@ impl Scheduler {
             }
         }
         self.journal(&attempt.batch, Entry::Attempt(record), Some(result));
+    }
+
+    /// Makes a batch's tally follow the new grade of one of its runs.
+    pub fn follow_regrade(&mut self, id: &BatchId, position: Position, outcome: Outcome) {
+        let Some(batch) = self.batches.get_mut(id) else { return };
+        let run = batch.run_of(position.draw, position.arm as usize);
+        let run = batch.plan.run_index(run);
+        if batch.runs.get(&run).is_some_and(RunState::is_graded) {
+            self.journal(id, Entry::Regraded(run, outcome), None);
+        }
     }
 
     /// Returns the journal's new length.

@@ -93,6 +93,7 @@ impl Batch {
         match entry {
             Entry::Attempt(attempt) => self.record_attempt(attempt),
             Entry::Resumed => self.reopen(),
+            Entry::Regraded(run, outcome) => self.count(*run, *outcome),
         }
         self.record.journal_length += 1;
         while self.record.finished_draws < self.draws()
@@ -122,16 +123,18 @@ impl Batch {
             AttemptStanding::Retried => {
                 state.retries += u32::from(attempt.outcome == Outcome::Error)
             }
-            AttemptStanding::Counted => {
-                let replaced = state.outcome.replace(attempt.outcome);
-                *summary.counts.of(attempt.outcome) += 1;
-                if let Some(replaced) = replaced {
-                    *summary.counts.of(replaced) -= 1;
-                    self.rebuild_settler();
-                } else {
-                    self.tell_settler(run, attempt.outcome);
-                }
-            }
+            AttemptStanding::Counted => self.count(attempt.run, attempt.outcome),
+        }
+    }
+
+    fn count(&mut self, run: RunIndex, outcome: Outcome) {
+        let counts = &mut self.record.summary.counts;
+        *counts.of(outcome) += 1;
+        if let Some(replaced) = self.runs.entry(run).or_default().outcome.replace(outcome) {
+            *counts.of(replaced) -= 1;
+            self.rebuild_settler();
+        } else {
+            self.tell_settler(self.plan.run_at(run), outcome);
         }
     }
 
@@ -195,7 +198,7 @@ impl Batch {
         run.round * self.plan.tasks.len() as u32 + self.round(run.round).place_of[run.task]
     }
 
-    fn run_of(&mut self, draw: u32, arm: usize) -> Run {
+    pub fn run_of(&mut self, draw: u32, arm: usize) -> Run {
         let tasks = self.plan.tasks.len() as u32;
         let round = draw / tasks;
         Run { round, task: self.round(round).task_at[(draw % tasks) as usize], arm }

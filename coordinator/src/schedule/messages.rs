@@ -61,6 +61,8 @@ pub struct BatchRecord {
 pub enum Entry {
     Attempt(AttemptRecord),
     Resumed,
+    /// `regrade` changed this run's outcome.
+    Regraded(RunIndex, Outcome),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

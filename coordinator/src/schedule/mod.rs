@@ -10,7 +10,7 @@ mod publish;
 mod scheduler;
 mod status;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 pub use messages::{
     AttemptRecord, AttemptStanding, BatchRecord, Effects, Entry, Lease, LinkId, Now, Order,

@@ -3,7 +3,7 @@
 use thunderjar_common::{
     fingerprint::Fingerprint,
     ids::{AttemptId, ResultId},
-    result::{Execution, Measured, Position, RunResult, RunVariables, Timings},
+    result::{Execution, Measured, Position, RunResult, RunVariables, SandboxKind, Timings},
 };
 
 use super::batch::{Batch, RunState};
@@ -57,7 +57,10 @@ pub fn result(
         harness_version: execution.harness_version,
         answering_model: execution.answering_model,
         attempts: Some(earlier as u32 + 1),
-        fingerprint: Some(Fingerprint::of(plan, run.task, run.arm)),
+        fingerprint: Some(Fingerprint {
+            unsandboxed: execution.sandbox == Some(SandboxKind::None),
+            ..Fingerprint::of(plan, run.task, run.arm)
+        }),
         position: Some(Position { draw, arm: run.arm as u32, commit_varies: arm.commit.is_some() }),
         timings: Timings {
             queue_seconds: Some(queued.as_millis() as f64 / 1e3),
@@ -69,5 +72,6 @@ pub fn result(
         flags: execution.flags,
         artifacts: execution.artifacts,
         earlier_grades: Vec::new(),
+        rerolls: 0,
     }
 }

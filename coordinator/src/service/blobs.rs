@@ -19,6 +19,9 @@ use super::{
 };
 use crate::credentials::Role;
 
+pub const NO_SUCH_FILE: &str =
+    "that file is not in this store; it was pruned, or its result was imported without it";
+
 impl Services {
     fn writable(&self, kind: BlobKind, role: Option<Role>) -> Result<&BlobDir, Status> {
         match kind {
@@ -70,8 +73,8 @@ impl BlobService for Services {
 
     async fn get(&self, request: Request<GetRequest>) -> Result<Response<Self::GetStream>, Status> {
         let id: BlobId = parse(&request.get_ref().id)?;
-        let blobs = if request.get_ref().kind() == BlobKind::Asset {
-            &self.store.assets
+        let file = if request.get_ref().kind() == BlobKind::Asset {
+            self.query(move |store| store.asset(&id)).await?
         } else {
             require(Role::Client, request.extensions().get().copied())?;
             if let Some(bytes) = self.store.small_artifact(&id).map_err(damaged)? {
@@ -79,12 +82,10 @@ impl BlobService for Services {
                     chunk: bytes.into(),
                 })))));
             }
-            &self.store.artifacts
+            self.query(move |store| store.large_artifact(&id)).await?
         };
-        let file = tokio::fs::File::open(blobs.path(&id)).await;
-        let file = file.map_err(|_| {
-            Status::not_found("that file is not in this store; an imported result has none")
-        })?;
+        let file =
+            file.map(tokio::fs::File::from).ok_or_else(|| Status::not_found(NO_SUCH_FILE))?;
         let chunks = ReaderStream::with_capacity(file, CHUNK_BYTES);
         Ok(Response::new(Box::pin(
             chunks.map(|chunk| Ok(GetResponse { chunk: chunk.map_err(damaged)? })),

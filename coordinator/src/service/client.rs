@@ -1,6 +1,9 @@
 //! `ClientService`.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use thunderjar_common::{
     ids::{BatchId, ProjectId, ResultId, UserName},
@@ -8,6 +11,7 @@ use thunderjar_common::{
     plan::Plan,
     query::{RunSearch, Selection},
     result::RunResult,
+    upkeep::Deletion,
 };
 use thunderjar_proto::{client_service_server::ClientService, *};
 use tokio::task::block_in_place;
@@ -21,7 +25,7 @@ use super::{
         Replies, all_to_wire, invalid, parse, {self},
     },
 };
-use crate::{credentials::Role, query, store::ImportedResult};
+use crate::{credentials::Role, query, schedule::Refusal, store::ImportedResult};
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -172,7 +176,7 @@ impl ClientService for Services {
         self.send_results(
             &only(Role::Client, request)?.selection,
             |store, row| Ok(store.result(&row)?.to_wire()),
-            |results| ListResultsResponse { results },
+            |results, damaged| ListResultsResponse { results, damaged },
         )
     }
 
@@ -185,7 +189,7 @@ impl ClientService for Services {
         self.send_results(
             &only(Role::Client, request)?.selection,
             |_, row| Ok(row.into_brief().to_wire()),
-            |results| ListBriefResultsResponse { results },
+            |results, _| ListBriefResultsResponse { results },
         )
     }
 
@@ -198,7 +202,7 @@ impl ClientService for Services {
         self.send_results(
             &only(Role::Client, request)?.selection,
             |store, row| Ok(store.result_json(&row)?.into()),
-            |lines| ExportResultsResponse { lines },
+            |lines, damaged| ExportResultsResponse { lines, damaged },
         )
     }
 
@@ -269,7 +273,7 @@ impl ClientService for Services {
         let ReadArtifactRequest { id, offset, length } = only(Role::Client, request)?;
         let id = parse(&id)?;
         let read = self.query(move |store| store.artifact_part(&id, offset, length.into())).await?;
-        let part = read.ok_or_else(|| Status::not_found("that file is not in this store"))?;
+        let part = read.ok_or_else(|| Status::not_found(super::blobs::NO_SUCH_FILE))?;
         let (offset, size) = (part.offset, part.size);
         Ok(Response::new(ReadArtifactResponse { part: part.bytes.into(), offset, size }))
     }
@@ -286,6 +290,42 @@ impl ClientService for Services {
             })
         })?;
         Ok(Response::new(ImportResponse { added }))
+    }
+
+    async fn get_plan(&self, request: Request<GetPlanRequest>) -> Answer<GetPlanResponse> {
+        let id: BatchId = parse(&only(Role::Client, request)?.batch_id)?;
+        let unknown = Refusal::UnknownBatch(id.clone());
+        let plan =
+            self.query(move |store| store.batch(&id)?.map(|_| store.plan(&id)).transpose()).await?;
+        Ok(Response::new(GetPlanResponse { plan: plan.ok_or(unknown)?.to_wire() }))
+    }
+
+    async fn verify(&self, request: Request<VerifyRequest>) -> Answer<VerifyResponse> {
+        only(Role::Client, request)?;
+        Ok(Response::new(VerifyResponse {
+            check: self.query(|store| store.verify()).await?.to_wire(),
+        }))
+    }
+
+    async fn delete(&self, request: Request<DeleteRequest>) -> Answer<DeleteResponse> {
+        let deletion = Deletion::from_wire(&only(Role::Client, request)?.deletion)?;
+        if deletion.selection.task.is_some() {
+            return Err(invalid("a deletion takes results, whole batches or a whole experiment"));
+        }
+        let erased = self.query(move |store| store.delete(&deletion)).await??;
+        Ok(Response::new(DeleteResponse { erased: erased.to_wire() }))
+    }
+
+    async fn prune(&self, request: Request<PruneRequest>) -> Answer<PruneResponse> {
+        let PruneRequest { project, older_than_seconds } = only(Role::Client, request)?;
+        let project: Option<ProjectId> = project.as_deref().map(parse).transpose()?;
+        let cutoff = SystemTime::now().checked_sub(Duration::from_secs(older_than_seconds));
+        let erased = self
+            .query(move |store| {
+                store.prune(cutoff.unwrap_or(SystemTime::UNIX_EPOCH), project.as_ref())
+            })
+            .await?;
+        Ok(Response::new(PruneResponse { erased: erased.to_wire() }))
     }
 
     type BackupStream = Replies<BackupResponse>;

@@ -19,7 +19,7 @@ use super::{
     Services,
     wire::{Replies, damaged},
 };
-use crate::store::{Row, Store};
+use crate::store::{Damaged, Row, Store};
 
 /// Results are limited in size, so this many stay under the limit for a message.
 const RESULTS_PER_WATCH_MESSAGE: u64 = 24;
@@ -93,26 +93,35 @@ impl Services {
         }
     }
 
-    /// Streams the selected results, each as `encode` gives it.
+    /// Streams the selected results, each as `encode` gives it, and the ids of the damaged ones.
     pub fn send_results<T: Send + 'static>(
         &self,
         selection: &[u8],
         encode: fn(&Store, Row) -> anyhow::Result<Bytes>,
-        message: fn(Vec<Bytes>) -> T,
+        message: fn(Vec<Bytes>, Vec<String>) -> T,
     ) -> Result<Response<Replies<T>>, Status> {
         let (selection, services) = (Selection::from_wire(selection)?, self.clone());
         Ok(Response::new(replies(|outlet| async move {
             let mut rows = services.query(move |store| store.rows(&selection)).await?.into_iter();
             while rows.len() > 0 {
-                let (mut group, mut bytes) = (Vec::new(), 0);
+                let (mut group, mut left_out, mut bytes) = (Vec::new(), Vec::new(), 0);
                 while bytes < LIST_MESSAGE_BYTES
                     && let Some(row) = rows.next()
                 {
-                    let result = encode(&services.store, row).map_err(damaged)?;
-                    bytes += result.len();
-                    group.push(result);
+                    let id = row.id.clone();
+                    match encode(&services.store, row) {
+                        Ok(result) => {
+                            bytes += result.len();
+                            group.push(result);
+                        }
+                        Err(error) if error.is::<Damaged>() => {
+                            bytes += id.as_str().len();
+                            left_out.push(id.to_string());
+                        }
+                        Err(error) => return Err(damaged(error)),
+                    }
                 }
-                outlet.send(message(group)).await?;
+                outlet.send(message(group, left_out)).await?;
             }
             Ok(())
         })))

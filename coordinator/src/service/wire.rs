@@ -15,7 +15,7 @@ use crate::{
     live_logs::LiveLogs,
     query::NotComparable,
     schedule::{Order, Refusal},
-    store::Store,
+    store::{NotDeleted, Store, is_index_error},
 };
 
 #[derive(Clone)]
@@ -36,7 +36,11 @@ impl Services {
         read: impl FnOnce(&Store) -> anyhow::Result<T> + Send + 'static,
     ) -> Result<T, Status> {
         let store = self.store.clone();
-        tokio::task::spawn_blocking(move || read(&store)).await.map_err(damaged)?.map_err(damaged)
+        let answer = tokio::task::spawn_blocking(move || read(&store)).await.map_err(damaged)?;
+        answer.map_err(|error| {
+   if !is_index_error(&error) { return damaged(error); }
+   self.store.give_up_index();
+   damaged("its index is damaged, and is rebuilt as the coordinator starts again; then try again") })
     }
 }
 
@@ -88,6 +92,15 @@ pub fn comparison(wire: proto::CompareRequest) -> Result<(Selection, Option<Stri
 impl From<NotComparable> for Status {
     fn from(refusal: NotComparable) -> Self {
         Self::not_found(refusal.to_string())
+    }
+}
+
+impl From<NotDeleted> for Status {
+    fn from(refusal: NotDeleted) -> Self {
+        match refusal {
+            NotDeleted::Running(_) => Self::aborted(refusal.to_string()),
+            _ => Self::not_found(refusal.to_string()),
+        }
     }
 }
 

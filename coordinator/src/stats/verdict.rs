@@ -41,6 +41,12 @@ impl Estimate {
         Self { difference, interval, verdict }
     }
 
+    /// This one's difference, with an interval that also covers the other's.
+    pub fn spanning(self, other: Self, level: Level) -> Self {
+        let ([low, high], [other_low, other_high]) = (self.interval, other.interval);
+        Self::new(self.difference, [low.min(other_low), high.max(other_high)], level)
+    }
+
     /// Whether there is a verdict other than `inconclusive`.
     pub fn is_settled(&self) -> bool {
         self.verdict != Verdict::Inconclusive

@@ -1,6 +1,9 @@
 //! The index's keys. One tree holds them all, so one sled batch is a transaction.
 
-use thunderjar_common::ids::{AttemptId, BatchId, ExperimentId, ProjectId, ResultId};
+use std::str::FromStr;
+
+use anyhow::Result;
+use thunderjar_common::ids::{AttemptId, BatchId, ExperimentId, InvalidText, ProjectId, ResultId};
 
 /// The first byte of a key. The values are part of the stored format.
 #[derive(Clone, Copy)]
@@ -20,8 +23,14 @@ pub enum Table {
     Results = b'r',
     /// Result id → its key in `Results`.
     ResultKeys = b'i',
-    /// Blob id → where a small artifact is. Larger ones are files of their own.
+    /// Blob id → `StoredArtifact`.
     Artifacts = b'a',
+    /// Batch id → when it was submitted, by a clock that never goes back.
+    BatchTimes = b't',
+    /// One record: `Ends`.
+    Ends = b'e',
+    /// One record: how much of the catalog the index holds.
+    Position = b'@',
 }
 
 impl Table {
@@ -30,6 +39,11 @@ impl Table {
         let parts = parts.into_iter().flat_map(|part| part.bytes().chain([0]));
         [self as u8].into_iter().chain(parts).collect()
     }
+}
+
+pub fn first_part<Id: FromStr<Err = InvalidText>>(key: &[u8]) -> Result<Id> {
+    let part = key[1..].split(|&byte| byte == 0).next().unwrap_or_default();
+    Ok(str::from_utf8(part)?.parse()?)
 }
 
 pub fn lease(attempt: &AttemptId) -> Vec<u8> {

@@ -20,7 +20,7 @@ use thunderjar_common::{
 
 use super::{
     Row, Store,
-    documents::DocumentRef,
+    documents::{Damaged, DocumentRef},
     format1,
     keys::{
         Table, {self},
@@ -41,6 +41,9 @@ fn is_selected(row: &Row, selection: &Selection) -> bool {
         && task.as_ref().is_none_or(|task| *task == row.task)
 }
 
+/// Where a small artifact is among the documents. A larger one is a file of its own.
+pub(super) type StoredArtifact = Option<DocumentRef>;
+
 const ARTIFACT_PART_BYTES: u64 = 1 << 20;
 
 fn read_part(
@@ -57,12 +60,12 @@ fn read_part(
 }
 
 impl Store {
-    fn get<T: DeserializeOwned>(&self, key: Vec<u8>) -> Result<Option<T>> {
-        Ok(self.index.get(key)?.map(|value| serde_json::from_slice(&value)).transpose()?)
+    pub(super) fn get<T: DeserializeOwned>(&self, key: Vec<u8>) -> Result<Option<T>> {
+        Ok(self.index()?.get(key)?.map(|value| serde_json::from_slice(&value)).transpose()?)
     }
 
     fn all<T: DeserializeOwned>(&self, table: Table) -> Result<Vec<T>> {
-        self.index
+        self.index()?
             .scan_prefix(table.key([]))
             .values()
             .map(|v| Ok(serde_json::from_slice(&v?)?))
@@ -93,18 +96,18 @@ impl Store {
         plan.check().map(|()| plan)
     }
 
-    fn journal_range(
+    pub(super) fn journal_range(
         &self,
         id: &BatchId,
         range: Range<u64>,
-    ) -> impl Iterator<Item = Result<(Entry, Option<DocumentRef>)>> + use<> {
+    ) -> Result<impl Iterator<Item = Result<(Entry, Option<DocumentRef>)>> + use<>> {
         let entries =
-            self.index.range(keys::journal(id, range.start)..keys::journal(id, range.end));
-        entries.values().map(|value| Ok(serde_json::from_slice(&value?)?))
+            self.index()?.range(keys::journal(id, range.start)..keys::journal(id, range.end));
+        Ok(entries.values().map(|value| Ok(serde_json::from_slice(&value?)?)))
     }
 
     pub fn journal(&self, id: &BatchId) -> Result<Vec<Entry>> {
-        self.journal_range(id, 0..u64::MAX).map(|line| Ok(line?.0)).collect()
+        self.journal_range(id, 0..u64::MAX)?.map(|line| Ok(line?.0)).collect()
     }
 
     /// The results that came to count in this part of a batch's journal, each with its place there.
@@ -114,11 +117,16 @@ impl Store {
         range: Range<u64>,
     ) -> Result<Vec<(u64, RunResult)>> {
         let mut results = Vec::new();
-        for (index, line) in range.clone().zip(self.journal_range(id, range)) {
+        for (index, line) in range.clone().zip(self.journal_range(id, range)?) {
             if let (Entry::Attempt(attempt), Some(document)) = line?
                 && attempt.standing == AttemptStanding::Counted
             {
-                results.push((index, self.documents.read(document)?));
+                match self.documents.read(document) {
+                    Ok(result) => results.push((index, result)),
+                    Err(error) => {
+                        tracing::error!(result = %ResultId::of_run(id, attempt.run), "{error}; run `verify`")
+                    }
+                }
             }
         }
         Ok(results)
@@ -126,12 +134,18 @@ impl Store {
 
     /// Oldest first.
     pub fn rows(&self, selection: &Selection) -> Result<Vec<Row>> {
+        let mut rows = self.rows_with_deleted(selection)?;
+        rows.retain(|row| !row.is_deleted);
+        Ok(rows)
+    }
+
+    pub fn rows_with_deleted(&self, selection: &Selection) -> Result<Vec<Row>> {
         let prefixes = self.prefixes(selection)?;
         let rows = Mutex::new(Vec::new());
         let scan = |ids: Range<u8>| -> Result<()> {
             for prefix in &prefixes {
                 let key = |first| [prefix.as_slice(), &[first]].concat();
-                for value in self.index.range(key(ids.start)..key(ids.end)).values() {
+                for value in self.index()?.range(key(ids.start)..key(ids.end)).values() {
                     let row: Row = postcard::from_bytes(&value?)?;
                     if is_selected(&row, selection) {
                         rows.lock().expect("a scan does not panic").push(row);
@@ -147,7 +161,7 @@ impl Store {
         })?;
         let mut rows = rows.into_inner().expect("a scan does not panic");
         rows.sort_by_cached_key(|row| {
-            (row.run_at, row.position.map(|p| (p.draw, p.arm)), row.id.clone())
+            (row.submitted_at, row.run_at, row.position.map(|p| (p.draw, p.arm)), row.id.clone())
         });
         Ok(rows)
     }
@@ -202,7 +216,7 @@ impl Store {
     fn names_under<Name: FromStr<Err = InvalidText>>(&self, prefix: &[u8]) -> Result<Vec<Name>> {
         let (mut names, mut from) = (Vec::new(), prefix.to_vec());
         while let Some((key, _)) =
-            self.index.get_gt(&from)?.filter(|(key, _)| key.starts_with(prefix))
+            self.index()?.get_gt(&from)?.filter(|(key, _)| key.starts_with(prefix))
         {
             let name = key[prefix.len()..].split(|&byte| byte == 0).next().unwrap_or_default();
             from = [prefix, name, &[1]].concat();
@@ -213,29 +227,52 @@ impl Store {
 
     fn row_at(&self, key: &[u8]) -> Result<Row> {
         Ok(postcard::from_bytes(
-            &self.index.get(key)?.context("a result is missing from the index")?,
+            &self.index()?.get(key)?.context("a result is missing from the index")?,
         )?)
     }
 
-    pub(super) fn row(&self, id: &ResultId) -> Result<Option<Row>> {
-        self.index
-            .get(Table::ResultKeys.key([id.as_str()]))?
-            .map(|key| self.row_at(&key))
-            .transpose()
+    pub(super) fn key_of(&self, id: &ResultId) -> Result<Option<Vec<u8>>> {
+        Ok(self.index()?.get(Table::ResultKeys.key([id.as_str()]))?.map(|key| key.to_vec()))
+    }
+
+    /// It may be that of a deleted result.
+    pub fn row(&self, id: &ResultId) -> Result<Option<Row>> {
+        self.key_of(id)?.map(|key| self.row_at(&key)).transpose()
     }
 
     /// The result with this id, or else up to two whose ids start with it.
     pub fn rows_by_id(&self, prefix: &ResultId) -> Result<Vec<Row>> {
-        if let Some(row) = self.row(prefix)? {
+        if let Some(row) = self.row(prefix)?.filter(|row| !row.is_deleted) {
             return Ok(vec![row]);
         }
         let prefix = [Table::ResultKeys.key([]).as_slice(), prefix.as_str().as_bytes()].concat();
-        self.index.scan_prefix(prefix).values().take(2).map(|key| self.row_at(&key?)).collect()
+        let rows = self.index()?.scan_prefix(prefix).values().map(|key| self.row_at(&key?));
+        rows.filter(|row| !row.as_ref().is_ok_and(|row| row.is_deleted)).take(2).collect()
     }
 
     pub fn small_artifact(&self, id: &BlobId) -> Result<Option<Vec<u8>>> {
-        let at = self.get(Table::Artifacts.key([id.as_str()]))?;
-        Ok(at.map(|at| self.documents.bytes(at)).transpose()?)
+        let stored: Option<StoredArtifact> = self.get(Table::Artifacts.key([id.as_str()]))?;
+        Ok(stored.flatten().map(|at| self.documents.bytes(at)).transpose()?)
+    }
+
+    /// A damaged one is removed, so that the next submit that needs it puts it again.
+    pub fn asset(&self, id: &BlobId) -> Result<Option<File>> {
+        let file = if_found(File::open(self.assets.path(id)))?;
+        if file.is_some() && !self.assets.is_sound(id) {
+            std::fs::remove_file(self.assets.path(id))?;
+            return Err(Damaged).context(format!("asset {id}"));
+        }
+        Ok(file)
+    }
+
+    /// Its bytes have been checked.
+    pub fn large_artifact(&self, id: &BlobId) -> Result<Option<File>> {
+        let is_listed = self.index()?.contains_key(Table::Artifacts.key([id.as_str()]))?;
+        match if_found(File::open(self.artifacts.path(id)))? {
+            None if !is_listed => Ok(None),
+            Some(file) if self.artifacts.is_sound(id) => Ok(Some(file)),
+            _ => Err(Damaged.into()),
+        }
     }
 
     /// Without an offset, the artifact's end.
@@ -245,17 +282,19 @@ impl Store {
         offset: Option<u64>,
         length: u64,
     ) -> Result<Option<ArtifactPart>> {
-        match (self.small_artifact(id)?, if_found(File::open(self.artifacts.path(id)))?) {
-            (Some(bytes), _) => read_part(Cursor::new(bytes), offset, length).map(Some),
-            (_, file) => file.map(|file| read_part(file, offset, length)).transpose(),
+        match self.small_artifact(id)? {
+            Some(bytes) => read_part(Cursor::new(bytes), offset, length).map(Some),
+            None => {
+                self.large_artifact(id)?.map(|file| read_part(file, offset, length)).transpose()
+            }
         }
     }
 
     pub fn result_json(&self, row: &Row) -> Result<Vec<u8>> {
-        Ok(self.documents.bytes(row.document)?)
+        self.documents.bytes(row.document).with_context(|| format!("result {}", row.id))
     }
 
     pub fn result(&self, row: &Row) -> Result<RunResult> {
-        self.documents.read(row.document)
+        Ok(serde_json::from_slice(&self.result_json(row)?)?)
     }
 }

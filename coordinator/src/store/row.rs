@@ -7,7 +7,7 @@ use thunderjar_common::{
     comparison::ArmName,
     fingerprint::Fingerprint,
     ids::{BatchId, CommitId, ExperimentId, ResultId, TaskId},
-    result::{BriefResult, Mark, Outcome, Position, RunResult},
+    result::{BriefResult, ErrorKind, Mark, Outcome, Position, RunResult, SandboxKind},
     words::clip,
 };
 
@@ -27,6 +27,7 @@ pub struct Row {
     pub fingerprint: Option<Fingerprint>,
     pub harness_version: Option<String>,
     pub run_at: SystemTime,
+    /// As `submitted_at`, of the batch that gave it its present grade.
     pub graded_at: SystemTime,
     pub outcome: Outcome,
     pub marks: Vec<Mark>,
@@ -36,10 +37,22 @@ pub struct Row {
     pub cost_estimated: bool,
     pub lines_changed: Option<u64>,
     pub(super) document: DocumentRef,
+    /// When its batch was submitted, by the coordinator's clock. This decides what is newest.
+    pub submitted_at: SystemTime,
+    pub rerolls: u32,
+    pub error: Option<ErrorKind>,
+    pub is_regraded: bool,
+    /// Only this row is left of it.
+    pub is_deleted: bool,
 }
 
 impl Row {
-    pub(super) fn new(result: &RunResult, document: DocumentRef) -> Self {
+    pub(super) fn new(result: &RunResult, document: DocumentRef, submitted_at: SystemTime) -> Self {
+        let mut fingerprint = result.fingerprint.clone();
+        // A result of 0.1.0 says so only here.
+        fingerprint
+            .iter_mut()
+            .for_each(|it| it.unsandboxed |= result.sandbox == Some(SandboxKind::None));
         Self {
             id: result.id.clone(),
             batch: result.batch_id.clone(),
@@ -48,10 +61,10 @@ impl Row {
             arm: result.into(),
             commit: result.variables.commit_hash.clone(),
             position: result.position,
-            fingerprint: result.fingerprint.clone(),
+            fingerprint,
             harness_version: result.harness_version.as_deref().map(|version| clip(version, 100)),
             run_at: result.run_at,
-            graded_at: result.graded_at(),
+            graded_at: submitted_at,
             outcome: result.outcome,
             marks: result.measurements.iter().map(|measured| measured.result).collect(),
             flagged: !result.flags.is_empty(),
@@ -60,7 +73,24 @@ impl Row {
             cost_estimated: result.usage.cost_estimated,
             lines_changed: result.diff.map(|diff| diff.insertions.saturating_add(diff.deletions)),
             document,
+            submitted_at,
+            rerolls: result.rerolls,
+            error: result.error.as_ref().map(|error| error.kind),
+            is_regraded: !result.earlier_grades.is_empty(),
+            is_deleted: false,
         }
+    }
+
+    /// Whether it is an error that is not shown to be the provider's or the machine's.
+    pub fn is_doubtful_error(&self) -> bool {
+        self.outcome == Outcome::Error && !self.error.is_some_and(ErrorKind::is_outside_cause)
+    }
+
+    /// The `rerolls` of a result that takes this one's place.
+    pub(super) fn rerolls_after(&self) -> u32 {
+        let is_late =
+            self.is_doubtful_error() && !self.error.is_some_and(ErrorKind::precedes_agent);
+        self.rerolls + u32::from(is_late)
     }
 
     pub fn into_brief(self) -> BriefResult {
@@ -69,7 +99,7 @@ impl Row {
     }
 }
 
-/// A fingerprint of version 1 has the bytes that it had in format 1, which stored no version.
+/// A fingerprint with no more than its three digests has the bytes that it had in format 1.
 mod by_version {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
     use thunderjar_common::{fingerprint::Fingerprint, ids::Digest};
@@ -77,18 +107,23 @@ mod by_version {
     #[derive(Serialize, Deserialize)]
     enum Stored {
         None,
-        Version1([Digest; 3]),
-        Later([Digest; 3], u32),
+        Plain([Digest; 3]),
+        Full([Digest; 3], u32, Option<Digest>, bool),
     }
 
     pub fn serialize<S: Serializer>(value: &Option<Fingerprint>, to: S) -> Result<S::Ok, S::Error> {
         let stored = match value.clone() {
             None => Stored::None,
-            Some(Fingerprint { task, arm, grader, version: 1 }) => {
-                Stored::Version1([task, arm, grader])
-            }
-            Some(Fingerprint { task, arm, grader, version }) => {
-                Stored::Later([task, arm, grader], version)
+            Some(Fingerprint {
+                task,
+                arm,
+                grader,
+                version: 1,
+                access: None,
+                unsandboxed: false,
+            }) => Stored::Plain([task, arm, grader]),
+            Some(Fingerprint { task, arm, grader, version, access, unsandboxed }) => {
+                Stored::Full([task, arm, grader], version, access, unsandboxed)
             }
         };
         stored.serialize(to)
@@ -97,11 +132,13 @@ mod by_version {
     pub fn deserialize<'de, D: Deserializer<'de>>(
         from: D,
     ) -> Result<Option<Fingerprint>, D::Error> {
-        let ([task, arm, grader], version) = match Stored::deserialize(from)? {
+        let ([task, arm, grader], version, access, unsandboxed) = match Stored::deserialize(from)? {
             Stored::None => return Ok(None),
-            Stored::Version1(digests) => (digests, 1),
-            Stored::Later(digests, version) => (digests, version),
+            Stored::Plain(digests) => (digests, 1, None, false),
+            Stored::Full(digests, version, access, unsandboxed) => {
+                (digests, version, access, unsandboxed)
+            }
         };
-        Ok(Some(Fingerprint { task, arm, grader, version }))
+        Ok(Some(Fingerprint { task, arm, grader, version, access, unsandboxed }))
     }
 }

@@ -63,10 +63,21 @@ impl Session {
             if options.missing || plan.budget_usd.is_some() {
                 let cells =
                     self.client.cells(&Selection::of_experiment(plan.experiment.clone())).await?;
-                let stored = StoredRuns::new(plan, &cells);
+                let stored = StoredRuns::new(plan, &cells, self);
                 stored.check_budget(plan)?;
                 if options.missing {
-                    plan.stored_trials = stored.trials(plan);
+                    let installed = self
+                        .machine()
+                        .map(|machine| machine.harness_versions(&self.checkout, plan))
+                        .transpose()?;
+                    let version = |arm: usize| {
+                        installed
+                            .as_ref()
+                            .and_then(|all| all[arm].clone())
+                            .or_else(|| stored.last_version(arm))
+                    };
+                    plan.stored_trials =
+                        stored.trials(plan, &Vec::from_iter((0..plan.arms.len()).map(version)));
                 }
             }
         }

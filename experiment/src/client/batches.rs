@@ -31,6 +31,11 @@ pub struct WatchUpdate {
 }
 
 impl Client {
+    pub async fn plan(&self, id: &BatchId) -> Result<Plan> {
+        let request = proto::GetPlanRequest { batch_id: id.to_string() };
+        Ok(Wire::from_wire(&self.answer(self.connection.client().get_plan(request)).await?.plan)?)
+    }
+
     /// Every step can be repeated, so a lost answer never makes a second batch.
     pub async fn submit(&self, id: &BatchId, plan: &Plan, assets: &Assets) -> Result<()> {
         let encoded = plan.to_wire();

@@ -3,10 +3,11 @@
 mod artifacts;
 mod batches;
 mod results;
+mod upkeep;
 
 use anyhow::{Result, anyhow};
 pub(crate) use batches::WatchUpdate;
-pub use results::{CompareOptions, ExportedResults, ImportGroup};
+pub use results::{CompareOptions, ExportedResults, ImportGroup, StoredResults};
 use thunderjar_common::{
     connect::{Access, Connection, is_outage},
     ids::ProjectId,
@@ -21,6 +22,11 @@ use tonic::{Code, Status, Streaming, codegen::Bytes};
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct NotFound(String);
+
+/// The coordinator's answer that it cannot read what was asked for.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unreadable(String);
 
 /// Turns [`NotFound`] into `None`.
 pub fn if_stored<T>(answer: Result<T>) -> Result<Option<T>> {
@@ -50,6 +56,9 @@ impl Client {
     pub(crate) fn explain(&self, status: Status) -> anyhow::Error {
         if status.code() == Code::NotFound {
             return NotFound(status.message().to_owned()).into();
+        }
+        if status.code() == Code::DataLoss {
+            return Unreadable(status.message().to_owned()).into();
         }
         if !is_outage(&status) {
             return anyhow!("{}", status.message());

@@ -42,6 +42,19 @@ pub struct ExportedResults<'a> {
     client: &'a Client,
     stream: Streaming<proto::ExportResultsResponse>,
     received: std::vec::IntoIter<Bytes>,
+    /// Those that were left out so far.
+    pub damaged: Vec<ResultId>,
+}
+
+#[derive(Default)]
+pub struct StoredResults {
+    /// Oldest first.
+    pub sound: Vec<RunResult>,
+    pub damaged: Vec<ResultId>,
+}
+
+fn parse_ids(ids: &[String]) -> Result<Vec<ResultId>> {
+    ids.iter().map(|id| Ok(id.parse()?)).collect()
 }
 
 impl ExportedResults<'_> {
@@ -49,6 +62,7 @@ impl ExportedResults<'_> {
         while self.received.len() == 0
             && let Some(message) = self.client.next(&mut self.stream).await?
         {
+            self.damaged.extend(parse_ids(&message.damaged)?);
             self.received = message.lines.into_iter();
         }
         Ok(self.received.len() > 0)
@@ -110,13 +124,15 @@ impl Client {
         }
     }
 
-    /// Oldest first.
-    pub async fn results(&self, selection: &Selection) -> Result<Vec<RunResult>> {
+    pub async fn results(&self, selection: &Selection) -> Result<StoredResults> {
         let request = proto::ListResultsRequest { selection: self.wire(selection) };
         let stream = self.answer(self.connection.client().list_results(request)).await?;
-        let mut results = Vec::new();
-        self.each(stream, |message| read_all(&message.results).map(|more| results.extend(more)))
-            .await?;
+        let mut results = StoredResults::default();
+        self.each(stream, |message| {
+            results.damaged.extend(parse_ids(&message.damaged)?);
+            read_all(&message.results).map(|more| results.sound.extend(more))
+        })
+        .await?;
         Ok(results)
     }
 
@@ -137,7 +153,12 @@ impl Client {
     pub async fn export(&self, selection: &Selection) -> Result<ExportedResults<'_>> {
         let request = proto::ExportResultsRequest { selection: self.wire(selection) };
         let stream = self.answer(self.connection.client().export_results(request)).await?;
-        Ok(ExportedResults { client: self, stream, received: Vec::new().into_iter() })
+        Ok(ExportedResults {
+            client: self,
+            stream,
+            received: Vec::new().into_iter(),
+            damaged: Vec::new(),
+        })
     }
 
     /// Returns how many were new.

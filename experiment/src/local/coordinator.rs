@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use thunderjar_common::{
     connect::{Access, CLIENT_ACCESS_FILE, Connection, WORKER_ACCESS_FILE},
     durable::create_own_dir,
@@ -19,6 +19,7 @@ use thunderjar_common::{
 };
 use thunderjar_coordinator::{Listen, Options, StoreBusy};
 use thunderjar_proto::KeepAliveResponse;
+use tokio::signal::unix::{SignalKind, signal};
 use tonic::{Code, Streaming};
 
 use crate::{client::Client, helpers::helper_program, local::DataFolders};
@@ -65,7 +66,14 @@ async fn serve(store: PathBuf) -> Result<()> {
     let listen = Listen::Socket { path: socket_path(&store)?, linger: LINGER };
     let options =
         Options { data: store, listen, lost_after: Duration::from_mins(2), metrics_listen: None };
-    match thunderjar_coordinator::serve(options, std::future::pending()).await {
+    let mut terminate = signal(SignalKind::terminate())?;
+    // Standard error is the log, which the command that started this passes on.
+    let say = |repair: &str| drop(writeln!(std::io::stderr(), "{repair}"));
+    match thunderjar_coordinator::serve(options, say, async {
+        terminate.recv().await;
+    })
+    .await
+    {
         Err(error) if error.is::<StoreBusy>() => Ok(()),
         served => served,
     }
@@ -111,7 +119,12 @@ async fn reach(store: &Path) -> Result<(Client, Streaming<KeepAliveResponse>)> {
         if let Ok(access) = access(store, CLIENT_ACCESS_FILE) {
             let client = Client::new(&access, None)?;
             match client.keep_alive().await {
-                Ok(stream) => return Ok((client, stream)),
+                Ok(stream) => {
+                    let repairs =
+                        child.and_then(|_| fs::read_to_string(&log).ok()).unwrap_or_default();
+                    repairs.lines().for_each(|repair| tracing::warn!("{repair}"));
+                    return Ok((client, stream));
+                }
                 Err(status) if status.code() == Code::FailedPrecondition => {
                     bail!(
                         "another version of Thunderjar is using this repository's store; wait for it to finish"
@@ -123,7 +136,14 @@ async fn reach(store: &Path) -> Result<(Client, Streaming<KeepAliveResponse>)> {
         match child.as_mut().map(Child::try_wait).transpose()? {
             Some(None) => {}
             Some(Some(status)) if status.code() == Some(CANNOT_SERVE) => {
-                bail!("{}", fs::read_to_string(&log)?.trim());
+                let why = fs::read_to_string(&log)?;
+                // It could not even write its log.
+                ensure!(
+                    !why.is_empty(),
+                    "cannot open the store in {}; free some space on its disk",
+                    store.display()
+                );
+                bail!("{}", why.trim());
             }
             // It found the store busy: another coordinator is starting, or leaving.
             _ => child = Some(spawn(store, &log)?),

@@ -1,6 +1,6 @@
 //! A worker in this process, which takes only this process's batches.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::{collections::HashMap, num::NonZeroU32, time::Duration};
 
 use anyhow::{Result, ensure};
 use thunderjar_agents::Preset;
@@ -8,8 +8,9 @@ use thunderjar_common::{
     ids::{BatchId, WorkerName},
     limits::MIN_FREE_MIB,
     plan::Plan,
+    result::SandboxKind,
 };
-use thunderjar_worker::{Options, Policy, Role, SandboxChoice, Worker};
+use thunderjar_worker::{Options, Policy, Role, Sandbox, SandboxChoice, Worker, installed_version};
 
 use super::{DataFolders, coordinator::worker_connection};
 use crate::Checkout;
@@ -24,6 +25,39 @@ pub struct Machine {
 impl Default for Machine {
     fn default() -> Self {
         Self { slots: NonZeroU32::MIN, sandbox: SandboxChoice::Auto }
+    }
+}
+
+impl Machine {
+    pub(crate) fn is_unsandboxed(self) -> bool {
+        matches!(self.sandbox, SandboxChoice::Only(SandboxKind::None))
+    }
+
+    /// By arm, the version of its CLI, where it has a preset's and that tells.
+    pub(crate) fn harness_versions(
+        self,
+        checkout: &Checkout,
+        plan: &Plan,
+    ) -> Result<Vec<Option<String>>> {
+        let programs =
+            Vec::from_iter(plan.arms.iter().map(|arm| arm.agent.harness()?.program.as_ref()));
+        let mut versions = HashMap::new();
+        if programs.iter().any(Option::is_some) {
+            let scratch = DataFolders::cache_root()?;
+            std::fs::create_dir_all(&scratch)?;
+            let sandbox = Sandbox::probe(self.sandbox, policy_for(checkout)?, &scratch)?;
+            for &program in programs.iter().flatten() {
+                versions.entry(program).or_insert_with(|| {
+                    installed_version(
+                        &sandbox.find_program(program)?,
+                        &sandbox,
+                        &plan.environments[0].sandbox,
+                    )
+                    .ok()
+                });
+            }
+        }
+        Ok(programs.into_iter().map(|program| versions.get(program?)?.clone()).collect())
     }
 }
 

@@ -7,7 +7,7 @@ use git2::{Oid, Repository};
 use indexmap::{IndexMap, IndexSet};
 use thunderjar_common::{
     comparison::ArmName,
-    ids::{CommitId, ExperimentId, ModelId, PromptId, RunIndex, TaskId},
+    ids::{CommitId, Digest, ExperimentId, ModelId, PromptId, RunIndex, TaskId},
     plan::{AgentStep, Arm, FixedRun, Install, Plan, Run, Task},
 };
 
@@ -49,7 +49,8 @@ pub struct Agentless<T> {
     plan: Plan,
     /// A task stands once for each commit that it is graded on.
     tasks: IndexMap<(TaskId, CommitId), Task>,
-    arms: IndexMap<ArmName, Arm>,
+    /// An arm stands once for each content that its prompt has had.
+    arms: IndexMap<(ArmName, Digest), Arm>,
     /// By task and arm.
     runs: BTreeMap<(usize, usize), Vec<(FixedRun, T)>>,
 }
@@ -69,7 +70,7 @@ impl<T> Agentless<T> {
 
     pub fn add(&mut self, task: &Task, arm: &Arm, fixed: FixedRun, purpose: T) {
         let of_task = self.tasks.entry((task.id.clone(), task.commit.clone()));
-        let of_arm = self.arms.entry(arm.into());
+        let of_arm = self.arms.entry((arm.into(), Digest::of(&arm.install)));
         self.runs.entry((of_task.index(), of_arm.index())).or_default().push((fixed, purpose));
         of_task.or_insert_with(|| task.clone());
         of_arm.or_insert_with(|| arm.clone());

@@ -112,6 +112,7 @@ fn shared_environment(
         after_run: config.commands.after_run.clone(),
         history: config.history,
         hidden: hidden.into_iter().collect(),
+        hide: config.hide.clone(),
         cache: config.cache.clone(),
         env: config.env.clone(),
         pass_env: config.pass_env.clone(),

@@ -5,12 +5,12 @@ use clap::Args;
 use thunderjar_common::{
     ids::{HarnessId, ModelId},
     result::{Outcome, RunResult, SandboxKind},
-    words::count,
+    words::{count, some_of},
 };
 use thunderjar_experiment::{
     Checkout, Interrupted, RunSelection, SMOKE_FILE,
     config::{CONFIG_FILES, LoadedConfig},
-    freeze,
+    freeze, local,
     local::{DataFolders, Machine, policy_for},
     smoke_test,
 };
@@ -60,6 +60,9 @@ impl Doctor {
             }
             None => None,
         };
+        if let Some(checkout) = checkout.as_ref().filter(|it| it.data().store_dir().exists()) {
+            diagnoses.push(Diagnosis::of("store", describe_store(checkout).await));
+        }
         let is_configured = loaded.is_some();
         let loaded = loaded.unwrap_or_else(LoadedConfig::empty);
         let mut ready = Vec::new();
@@ -147,6 +150,13 @@ fn describe_repository(checkout: &Checkout) -> Result<String> {
     let git = git.context("cannot start git; install it")?;
     ensure!(git.status.success(), "`git --version` failed; reinstall git");
     Ok(format!("{}, HEAD at {}", String::from_utf8_lossy(&git.stdout).trim(), head.short()))
+}
+
+async fn describe_store(checkout: &Checkout) -> Result<String> {
+    let check = local::connect(&checkout.data()).await?.verify().await?;
+    ensure!(check.damaged.is_empty(), "damaged: {}; run `verify`", some_of(&check.damaged, 3));
+    let mended = check.repairs.iter().map(|repair| format!("\n{repair}"));
+    Ok(format!("{}, all sound{}", count(check.results, "result"), mended.collect::<String>()))
 }
 
 fn describe_sandbox(sandbox: &Sandbox) -> Result<String> {

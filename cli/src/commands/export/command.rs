@@ -12,7 +12,11 @@ use thunderjar_experiment::client::{Client, CompareOptions};
 
 use super::{jsonl, junit, markdown, scoreboard, stream::ResultStream, swebench};
 use crate::{
-    commands::options::{Filter, parse_margin, stdout},
+    commands::{
+        options::{Filter, parse_margin, stdout},
+        upkeep::report_damaged,
+    },
+    exit::Exit,
     web::{Include, Scope, write_file},
 };
 
@@ -61,7 +65,7 @@ pub struct Export {
 
 impl Export {
     /// `many_projects` is true of a fleet's coordinator.
-    pub async fn run(self, client: &Client, many_projects: bool) -> Result<()> {
+    pub async fn run(self, client: &Client, many_projects: bool) -> Result<Exit> {
         self.refuse_idle_options()?;
         let Some(path) = &self.output else {
             return self.write(client, many_projects, &mut stdout()).await;
@@ -77,8 +81,8 @@ impl Export {
         let mut file = durable::temporary_beside(path)
             .map_err(|error| std::io::Error::from(error.kind()))
             .with_context(cannot_write)?;
-        self.write(client, many_projects, &mut BufWriter::new(&mut file)).await?;
-        durable::persist(file, path).with_context(cannot_write)
+        let exit = self.write(client, many_projects, &mut BufWriter::new(&mut file)).await?;
+        durable::persist(file, path).with_context(cannot_write).map(|()| exit)
     }
 
     fn kind(&self) -> Kind {
@@ -118,19 +122,26 @@ impl Export {
         client: &Client,
         many_projects: bool,
         out: &mut impl Write,
-    ) -> Result<()> {
+    ) -> Result<Exit> {
         let selection = self.filter.selection();
-        let results = ResultStream::open(client, &selection, self.arm.as_deref(), self.trial);
-        let scopes = Scope::all_in(client, &selection, many_projects);
-        let options = CompareOptions::new(self.baseline.clone(), self.margin);
-        match self.kind() {
-            Kind::Csv => scoreboard::write(results.await?, out).await?,
-            Kind::Jsonl => jsonl::write(results.await?, &self.include, out).await?,
-            Kind::Junit => junit::write(results.await?, selection.batches.len() == 1, out).await?,
-            Kind::Swebench => swebench::write(results.await?, out).await?,
-            Kind::Html => write_file(client, &scopes.await?, &options, &self.include, out).await?,
-            Kind::Markdown => markdown::write(client, &scopes.await?, &options, out).await?,
+        if let kind @ (Kind::Html | Kind::Markdown) = self.kind() {
+            let scopes = Scope::all_in(client, &selection, many_projects).await?;
+            let options = CompareOptions::new(self.baseline.clone(), self.margin);
+            match kind {
+                Kind::Html => write_file(client, &scopes, &options, &self.include, out).await?,
+                _ => markdown::write(client, &scopes, &options, out).await?,
+            }
+            return Ok(out.flush().map(|()| Exit::Done)?);
         }
-        Ok(out.flush()?)
+        let results =
+            &mut ResultStream::open(client, &selection, self.arm.as_deref(), self.trial).await?;
+        match self.kind() {
+            Kind::Csv => scoreboard::write(results, out).await?,
+            Kind::Junit => junit::write(results, selection.batches.len() == 1, out).await?,
+            Kind::Swebench => swebench::write(results, out).await?,
+            _ => jsonl::write(results, &self.include, out).await?,
+        }
+        out.flush()?;
+        Ok(report_damaged(results.damaged()))
     }
 }

@@ -12,7 +12,7 @@ use super::stream::ResultStream;
 use crate::{view::text::safe_json, web::Include};
 
 pub async fn write(
-    mut results: ResultStream<'_>,
+    results: &mut ResultStream<'_>,
     include: &[Include],
     out: &mut impl Write,
 ) -> Result<()> {

@@ -24,7 +24,7 @@ use crate::view::{
 
 /// Within `one_batch`, a task and a trial name a run, and will name it again in the next batch.
 pub async fn write(
-    mut results: ResultStream<'_>,
+    results: &mut ResultStream<'_>,
     one_batch: bool,
     out: &mut impl Write,
 ) -> Result<()> {

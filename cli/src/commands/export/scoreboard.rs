@@ -77,7 +77,7 @@ fn write_error(error: csv::Error) -> io::Error {
     }
 }
 
-pub async fn write(mut results: ResultStream<'_>, out: &mut impl Write) -> Result<()> {
+pub async fn write(results: &mut ResultStream<'_>, out: &mut impl Write) -> Result<()> {
     let mut csv = csv::Writer::from_writer(out);
     csv.write_record(COLUMNS.map(|(name, _)| name)).map_err(write_error)?;
     while let Some(result) = results.next().await? {

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::{Result, anyhow, ensure};
 use axum::body::Bytes;
 use serde_json::from_slice;
-use thunderjar_common::{comparison::ArmName, query::Selection, result::RunResult, words::some_of};
+use thunderjar_common::{
+    comparison::ArmName, ids::ResultId, query::Selection, result::RunResult, words::some_of,
+};
 use thunderjar_experiment::client::{Client, ExportedResults};
 
 pub struct ResultStream<'a> {
@@ -29,10 +31,14 @@ impl<'a> ResultStream<'a> {
         let mut lines = client.export(selection).await?;
         // A mistyped filter must not put an empty export in place of an earlier one.
         ensure!(
-            lines.has_more().await? || selection.is_everything(),
+            lines.has_more().await? || !lines.damaged.is_empty() || selection.is_everything(),
             "no stored result matches; `list results` shows what is stored"
         );
         Ok(Self { client, lines, arm, trial })
+    }
+
+    pub fn damaged(&self) -> &[ResultId] {
+        &self.lines.damaged
     }
 
     /// A result as it is stored.

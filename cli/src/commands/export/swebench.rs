@@ -9,7 +9,7 @@ use thunderjar_common::{comparison::ArmName, words::count};
 use super::{jsonl::write_line, stream::ResultStream};
 use crate::view::progress::say;
 
-pub async fn write(mut results: ResultStream<'_>, out: &mut impl Write) -> Result<()> {
+pub async fn write(results: &mut ResultStream<'_>, out: &mut impl Write) -> Result<()> {
     let (mut ungraded, mut without_patch, mut not_text) = (0u64, 0, 0);
     let (mut tasks, mut repeats) = (HashSet::new(), false);
     while let Some(result) = results.next().await? {

@@ -2,4 +2,4 @@
 
 mod promises;
 mod scheduling;
-mod world;
+pub mod world;

@@ -286,7 +286,7 @@ impl World {
     pub fn attempts(&self, batch: &BatchId) -> impl Iterator<Item = &AttemptRecord> {
         self.disk.journals.get(batch).into_iter().flatten().filter_map(|entry| match entry {
             Entry::Attempt(attempt) => Some(attempt),
-            Entry::Resumed => None,
+            Entry::Resumed | Entry::Regraded(..) => None,
         })
     }
 }
