@@ -43,14 +43,14 @@ fn hiding_a_file_or_granting_a_path_or_no_sandbox_ends_the_pooling() {
     let agent = "cp answer done; exit 0";
     project.grade(agent, [done()], json!({}));
     project.configure(agent, [done()], json!({ "hide": ["answer"] }));
-    project.thunderjar("run --missing").ok().says("Passed 0/1").says("hidden or granted paths");
+    project.thunderjar("run --missing").ok().says("Result FAIL").says("hidden or granted paths");
     let grant = json!({ "hide": ["answer"], "sandbox": { "read": ["/no/such"] } });
     project.configure(agent, [done()], grant);
     project.thunderjar("run --missing").ok().says("Left out 2 older results");
     for _ in 0..2 {
         project.thunderjar("run --missing --sandbox none").ok();
     }
-    project.thunderjar("compare").ok().says("Passed 0/1").says("use of a sandbox");
+    project.thunderjar("compare").ok().says("Result FAIL").says("use of a sandbox");
     assert_eq!(project.results().len(), 4);
 }
 

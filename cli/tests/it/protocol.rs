@@ -148,7 +148,7 @@ fn a_plan_that_cannot_be_read_costs_only_its_own_batch() {
 
     let why = format!("batch {damaged} cannot be read");
     fleet.wait_for_status(&why);
-    fleet.ctl(&format!("resume {damaged}")).exits(2).says(&why).says("arms");
+    fleet.ctl(&format!("resume {damaged}")).exits(2).says(&why).says("damaged");
     fleet.ctl(&format!("cancel {damaged}")).exits(2).says("--force");
     fleet.ctl(&format!("cancel {damaged} --force")).ok();
     assert!(!fleet.ctl("status").ok().stdout.contains(&damaged));

@@ -51,7 +51,7 @@ fn damage_is_named_costs_only_itself_and_is_mended_by_an_import() {
     project.thunderjar("regrade").exits(3).says("Regraded 1 result; 0 changed").says(&ids[1]);
 
     let copy = files_with(&project.root.join("bench/results"), &ids[2]).remove(0);
-    project.thunderjar(&format!("import {copy}")).ok().says("Imported 1 result");
+    project.thunderjar(&format!("import {copy:?}")).ok().says("Imported 1 result");
     project.thunderjar(&format!("delete {} --yes", ids[1])).ok();
     project.thunderjar("verify").ok();
     assert_eq!(project.results().len(), 2);
@@ -88,7 +88,7 @@ fn a_deleted_secret_is_gone_from_the_store_and_its_run_still_counts_as_doubtful(
     assert_eq!(files_with(&project.root, "hunter2key"), Vec::<String>::new());
     project.thunderjar("verify").ok();
     project.thunderjar(&format!("show {leaked}")).exits(2);
-    project.thunderjar("compare").ok().says("Passed 1/1").says("1 deleted");
+    project.thunderjar("compare").ok().says("Result PASS").says("1 deleted");
     project.thunderjar("compare --fail-under 80%").exits(3).says("1 doubtful run");
 
     project.thunderjar("delete --experiment e --yes").ok();

@@ -71,10 +71,10 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn copy_store(from: &Path, to: &Path) {
-    for file in files_in(from) {
-        let copy = to.join(file.strip_prefix(from).unwrap());
-        fs::create_dir_all(copy.parent().unwrap()).unwrap();
-        fs::copy(file, copy).unwrap();
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() { copy_store(&from, &to) } else { fs::copy(from, to).map(drop).unwrap() }
     }
 }
 
