@@ -31,6 +31,7 @@ fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
 pub fn summarize(arm: &PooledArm, label: String) -> ArmSummary {
     let mut tallies = arm.tallies(Reading::AsGraded);
     tallies.retain(|tally| tally.graded > 0);
+    let with_doubts = (arm.doubts.total() > 0).then(|| arm.tallies(Reading::DoubtsFailed));
     let counts = counts(arm.rows());
     let graded = || arm.rows().filter(|row| row.outcome.is_graded());
     let by_k = |figure: fn(&[Tally], u32) -> Option<f64>| {
@@ -60,8 +61,8 @@ pub fn summarize(arm: &PooledArm, label: String) -> ArmSummary {
         cost_estimated: arm.rows().any(|row| row.cost_estimated),
         median_seconds: median(graded().filter_map(|row| row.seconds)),
         median_lines_changed: median(graded().filter_map(|row| Some(row.lines_changed? as f64))),
-        doubtful: arm.doubts().total(),
-        least_pass_rate: stats::pass_rate(&arm.tallies(Reading::DoubtsFailed)),
+        doubtful: arm.doubts.total(),
+        least_pass_rate: stats::pass_rate(&with_doubts.unwrap_or(tallies)),
     }
 }
 

@@ -86,7 +86,7 @@ pub(super) fn compare_pool(
         .map(|arm| contrast(pool, &labels, (baseline, arm), &batches, level, &mut notes))
         .collect();
     notes.extend(cost_of_pooling(pool, &comparisons, &batches));
-    let has_doubts = pool.arms.iter().any(|arm| arm.doubts().total() > 0);
+    let has_doubts = pool.arms.iter().any(|arm| arm.doubts.total() > 0);
     let readings = Reading::OF_DOUBTS.into_iter().filter(|_| has_doubts).chain([Reading::AsGraded]);
     let could_be_best: BTreeSet<_> = readings
         .flat_map(|reading| {
@@ -150,7 +150,7 @@ fn caveats(pool: &Pool, labels: &[String], batches: &Batches) -> Vec<String> {
         if versions.len() > 1 {
             notes.push(format!("{label} mixes harness versions: {}.", some_of(versions, 4)));
         }
-        let doubts = arm.doubts();
+        let doubts = &arm.doubts;
         if doubts.total() > 0 && pool.arms.len() > 1 {
             notes.push(format!(
                 "{label} has {} ({}); a verdict must also hold if each was a failure.",
@@ -248,7 +248,12 @@ fn contrast(
         notes.push(format!("{names} differ in the {parts} on {}{effect}.", some_of(unlike, 3)));
     }
     let newest_version = |arm: &PooledArm| {
-        arm.rows().max_by_key(|row| (row.submitted_at, row.run_at))?.harness_version.clone()
+        arm.cells
+            .iter()
+            .filter_map(|cell| cell.last())
+            .max_by_key(|row| (row.submitted_at, row.run_at))?
+            .harness_version
+            .clone()
     };
     if let (Some(ours), Some(theirs)) = (newest_version(baseline), newest_version(candidate))
         && ours != theirs

@@ -120,7 +120,7 @@ impl<'a> ArmPair<'a, '_> {
         let Estimates { these_tasks: as_graded, mut general, tallies } =
             self.estimates(Reading::AsGraded, rule, batches, level);
         let (mut estimate, mut may_be_worse) = (as_graded, as_graded.verdict == Verdict::Worse);
-        let has_doubts = [self.baseline, self.candidate].iter().any(|arm| arm.doubts().total() > 0);
+        let has_doubts = [self.baseline, self.candidate].iter().any(|arm| arm.doubts.total() > 0);
         for reading in Reading::OF_DOUBTS.into_iter().filter(|_| has_doubts) {
             let other = self.estimates(reading, rule, batches, level);
             may_be_worse |= other.these_tasks.verdict == Verdict::Worse;

@@ -11,6 +11,7 @@ use thunderjar_common::{
     words::{count, some_of},
 };
 
+use super::reading::Doubts;
 use crate::store::Row;
 
 /// A column of the grid.
@@ -23,6 +24,7 @@ pub struct PooledArm<'a> {
     /// By task, the runs that would be in its cell had they not been deleted, or passed over by a
     /// regrade.
     pub missing: Vec<Vec<&'a Row>>,
+    pub doubts: Doubts,
 }
 
 impl<'a> PooledArm<'a> {
@@ -35,7 +37,8 @@ impl<'a> PooledArm<'a> {
     }
 
     pub fn fingerprint(&self, task: usize) -> Option<&'a Fingerprint> {
-        current(&self.cells[task])?.fingerprint.as_ref()
+        let cell = &self.cells[task];
+        cell.iter().rfind(|row| row.outcome.is_graded()).or(cell.last())?.fingerprint.as_ref()
     }
 }
 
@@ -65,7 +68,9 @@ pub fn current<'a>(cell: &[&'a Row]) -> Option<&'a Row> {
     let newest = stored().next_back()?;
     let is_graded_beside = |row: &&Row| row.outcome.is_graded() && row.batch == newest.batch;
     let newest = stored().rfind(is_graded_beside).unwrap_or(newest);
-    stored().filter(|row| is_same_run(newest, row)).max_by_key(|row| row.graded_at)
+    let regraded =
+        stored().filter(|row| row.graded_at > newest.graded_at && is_same_run(newest, row));
+    regraded.max_by_key(|row| row.graded_at).or(Some(newest))
 }
 
 /// Results with no fingerprint are alike if they are of one commit.
@@ -86,7 +91,8 @@ fn grader(row: &Row) -> Option<&Digest> {
 }
 
 pub fn pools_with(current: &Row, row: &Row) -> bool {
-    is_same_run(current, row) && grader(current) == grader(row)
+    let is_identical = current.fingerprint == row.fingerprint && current.commit == row.commit;
+    is_identical || is_same_run(current, row) && grader(current) == grader(row)
 }
 
 /// With several `batches`, each one's arms are columns of their own, in that order.
@@ -111,16 +117,27 @@ pub fn pool<'a>(rows: &'a [Row], batches: &[BatchId]) -> Pool<'a> {
                     && (grader(it) == grader(newest) || newest.graded_at < it.graded_at)
             })
         };
-        let (mut pooled, mut missing) = (Vec::new(), Vec::new());
+        let by_task = || vec![Vec::new(); tasks.len()];
+        let empty = || PooledArm {
+            name,
+            batch,
+            cells: by_task(),
+            missing: by_task(),
+            doubts: Doubts::default(),
+        };
+        let arm = arms.entry((batch, name)).or_insert_with(empty);
+        let index = tasks.partition_point(|&t| t < task);
         for row in rows {
             let is_pooled = pools_with(newest, row);
             let is_missing =
                 row.is_deleted && is_pooled || was_passed_over(row) && is_same_run(newest, row);
             if is_missing && (row.outcome.is_graded() || row.is_doubtful_error() || row.rerolls > 0)
             {
-                missing.push(row);
+                arm.missing[index].push(row);
+                arm.doubts.add_missing(row);
             } else if is_pooled && !is_missing {
-                pooled.push(row);
+                arm.cells[index].push(row);
+                arm.doubts.add_pooled(row);
             } else if !row.is_deleted {
                 let why =
                     if is_missing { "the grader changed".into() } else { reason(newest, row) };
@@ -129,11 +146,6 @@ pub fn pool<'a>(rows: &'a [Row], batches: &[BatchId]) -> Pool<'a> {
                 tasks.insert(task);
             }
         }
-        let by_task = || vec![Vec::new(); tasks.len()];
-        let empty = || PooledArm { name, batch, cells: by_task(), missing: by_task() };
-        let arm = arms.entry((batch, name)).or_insert_with(empty);
-        let task = tasks.partition_point(|&t| t < task);
-        (arm.cells[task], arm.missing[task]) = (pooled, missing);
     }
     // An arm whose every run is deleted is in no comparison.
     arms.retain(|_, arm| arm.all_rows().any(|row| !row.is_deleted));
@@ -141,11 +153,17 @@ pub fn pool<'a>(rows: &'a [Row], batches: &[BatchId]) -> Pool<'a> {
     let newest_batch = rows.iter().rfind(|row| !row.is_deleted).and_then(|row| row.batch.as_ref());
     arms.sort_by_cached_key(|arm| {
         // The order of the experiment as it last ran; arms that it no longer has come after.
-        let newest = arm.all_rows().max_by_key(|row| row.submitted_at);
+        let ends = || {
+            arm.cells
+                .iter()
+                .chain(&arm.missing)
+                .flat_map(|it| it.first().into_iter().chain(it.last()))
+        };
+        let newest = ends().max_by_key(|row| row.submitted_at);
         let is_retired =
             arm.batch.is_none() && newest.and_then(|row| row.batch.as_ref()) != newest_batch;
         let place = newest.and_then(|row| row.position).map_or(u32::MAX, |position| position.arm);
-        let first_run = arm.all_rows().map(|row| (row.submitted_at, row.run_at)).min();
+        let first_run = ends().map(|row| (row.submitted_at, row.run_at)).min();
         (batches.iter().position(|id| Some(id) == arm.batch), place, is_retired, first_run)
     });
     let note = |(why, (results, tasks)): (String, (usize, BTreeSet<_>))| {

@@ -30,11 +30,20 @@ pub struct Doubts {
 }
 
 impl Doubts {
+    pub fn add_pooled(&mut self, row: &Row) {
+        self.errors += u32::from(row.is_doubtful_error());
+        self.rerolled += u32::from(row.rerolls > 0 && !row.is_doubtful_error());
+    }
+
+    pub fn add_missing(&mut self, row: &Row) {
+        *if row.is_deleted { &mut self.deleted } else { &mut self.not_regraded } += 1;
+    }
+
     pub fn total(&self) -> u32 {
         self.errors + self.rerolled + self.not_regraded + self.deleted
     }
 
-    /// Such as `3 errors, 1 deleted`.
+    /// Such as `3 in ERROR, 1 deleted`.
     pub fn describe(&self) -> String {
         let parts = [
             (self.errors, "in ERROR"),
@@ -72,17 +81,5 @@ impl<'a> PooledArm<'a> {
 
     pub fn tallies(&self, reading: Reading) -> Vec<Tally> {
         (0..self.cells.len()).map(|task| self.tally(task, reading)).collect()
-    }
-
-    pub fn doubts(&self) -> Doubts {
-        let mut doubts = Doubts::default();
-        for row in self.rows() {
-            doubts.errors += u32::from(row.is_doubtful_error());
-            doubts.rerolled += u32::from(row.rerolls > 0 && !row.is_doubtful_error());
-        }
-        for row in self.missing.iter().flatten() {
-            *if row.is_deleted { &mut doubts.deleted } else { &mut doubts.not_regraded } += 1;
-        }
-        doubts
     }
 }
