@@ -17,6 +17,7 @@ mod harnesses;
 mod init;
 mod limits;
 mod local;
+mod masking;
 mod measurements;
 mod mining;
 mod patches;
