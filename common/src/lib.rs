@@ -18,6 +18,7 @@ pub mod prices;
 pub mod process;
 pub mod query;
 pub mod result;
+mod result_size;
 pub mod secrets;
 pub mod shell;
 pub mod status;

@@ -396,11 +396,12 @@ impl RunResult {
         if self.outcome == Outcome::Timeout {
             self.measurements =
                 measurements.map(|measured| Measured::skipped(measured.measurement)).collect();
-            return;
+            return self.cut_to_fit();
         }
         (self.outcome, self.measurements) = (regrading.outcome, measurements.collect());
         self.flags.retain(|flag| flag.kind == FlagKind::OtherModelAnswered);
         self.flags.extend(regrading.flags.iter().cloned());
+        self.cut_to_fit();
     }
 }
 

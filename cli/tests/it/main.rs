@@ -15,6 +15,7 @@ mod fleet;
 mod fleet_security;
 mod harnesses;
 mod init;
+mod large_results;
 mod limits;
 mod local;
 mod masking;

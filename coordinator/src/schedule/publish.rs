@@ -31,7 +31,7 @@ pub fn result(
         execution.started_at.duration_since(batch.record.summary.submitted_at).unwrap_or_default();
     let costs = [before.spent_usd, execution.usage.cost_usd];
 
-    RunResult {
+    let mut result = RunResult {
         experiment_id: plan.experiment.clone(),
         run_id: format!("{}--{}--{}--{}", plan.experiment, arm.prompt, arm.model, arm.harness),
         run_at: execution.started_at,
@@ -73,5 +73,7 @@ pub fn result(
         artifacts: execution.artifacts,
         earlier_grades: Vec::new(),
         rerolls: 0,
-    }
+    };
+    result.cut_to_fit();
+    result
 }

@@ -11,7 +11,6 @@ use std::{
 use thunderjar_common::{
     fleet::{Capabilities, WorkerReport},
     ids::{AttemptId, BlobId, WorkerId},
-    limits::RESULT_BYTES,
     result::Execution,
     status::Phase,
 };
@@ -152,10 +151,9 @@ impl WorkerService for Services {
     ) -> Result<Response<DeliverResponse>, Status> {
         let request = only(Role::Worker, request)?;
         let attempt: AttemptId = parse(&request.attempt_id)?;
-        if request.execution.len() > RESULT_BYTES {
-            return Err(invalid(format!("an execution may hold {RESULT_BYTES} bytes at most")));
-        }
-        let execution = Execution::from_wire(&request.execution)?;
+        let mut execution = Execution::from_wire(&request.execution)?;
+        // An older worker does not cut it, and the scheduler's thread should not have to.
+        execution.cut_to_fit();
         let mut small: HashMap<_, _> = request
             .small_artifacts
             .iter()

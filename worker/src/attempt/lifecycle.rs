@@ -124,6 +124,7 @@ fn conclude(
     }
     finished.log = fs::read(log_path).unwrap_or_default();
     finished.mask(&secrets);
+    finished.execution.cut_to_fit();
     finished
 }
 
