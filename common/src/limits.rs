@@ -18,6 +18,10 @@ pub const MESSAGE_BYTES: usize = 64 * MIB as usize;
 pub const RESULT_BYTES: usize = 2 * MIB as usize;
 pub const PATCH_FILE_BYTES: u64 = 16 * MIB;
 pub const PATCH_BYTES: u64 = 64 * MIB;
+/// Comparing two files takes memory for each line, however short it is.
+pub const PATCH_FILE_LINES: usize = 1_000_000;
+/// Over the changed files, before and after.
+pub const PATCH_LINES: usize = 4_000_000;
 /// What a log keeps of the start of a run's output.
 pub const LOG_HEAD_BYTES: u64 = 8 * MIB;
 /// What it keeps of the end of each phase once the head is full.

@@ -1,8 +1,9 @@
 //! `import`.
 
 use std::{
+    cell::Cell,
     fs::File,
-    io::{BufRead, BufReader},
+    io::{self, BufRead, BufReader, Read},
     path::{Path, PathBuf},
 };
 
@@ -11,9 +12,10 @@ use clap::Args;
 use serde::de::{
     Deserializer, SeqAccess, Visitor, {self},
 };
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 use thunderjar_common::{
     ids::{ProjectId, ResultId},
+    limits::RESULT_BYTES,
     result::{Mark, Measured, Outcome, RunResult},
     words::count,
 };
@@ -25,6 +27,9 @@ use thunderjar_experiment::{
 use tokio::sync::mpsc;
 
 use super::Format;
+
+/// Leaves room for indentation. The coordinator holds a result to the exact limit.
+const RECORD_BYTES: usize = 2 * RESULT_BYTES;
 
 #[derive(Args)]
 pub struct Import {
@@ -79,8 +84,9 @@ struct Importer {
 impl Importer {
     fn file(&mut self, path: &Path) -> Result<()> {
         let cannot_read = || format!("cannot read {}", path.display());
-        let mut input =
-            BufReader::with_capacity(1 << 16, File::open(path).with_context(cannot_read)?);
+        let file = File::open(path).with_context(cannot_read)?;
+        let record_bytes = &Cell::new(0);
+        let mut input = BufReader::with_capacity(1 << 16, LimitedFile { file, record_bytes });
         let start = input.fill_buf().with_context(cannot_read)?;
         ensure!(
             !start.starts_with(&[0xff, 0xfe]) && !start.starts_with(&[0xfe, 0xff]),
@@ -90,20 +96,28 @@ impl Importer {
         let mark = if start.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
         let is_array = start[mark..].trim_ascii_start().starts_with(b"[");
         input.consume(mark);
-        let mut records = Records { importer: self, path, number: 0, failure: None };
+        let mut records = Records { importer: self, path, number: 0, record_bytes, failure: None };
         let mut json = serde_json::Deserializer::from_reader(input);
         let parsed = if is_array {
             json.deserialize_seq(&mut records).and_then(|()| json.end())
         } else {
             json.into_iter().try_for_each(|value| records.take(value?))
         };
+        ensure!(
+            parsed.is_ok() || record_bytes.get() <= RECORD_BYTES,
+            "{}, result {}: it is larger than the limit of {} MiB; leave it out",
+            path.display(),
+            records.number + 1,
+            RESULT_BYTES >> 20
+        );
         records.failure.map_or_else(
             || parsed.with_context(|| format!("{} is not JSON or JSON Lines", path.display())),
             Err,
         )
     }
 
-    fn add(&mut self, value: Value, at: &KeyPath) -> Result<()> {
+    fn add(&mut self, record: &RawValue, at: &KeyPath) -> Result<()> {
+        let value = serde_json::from_str(record.get()).map_err(|error| at.error(error))?;
         self.group.push(&complete(value, self.project.as_ref(), at)?);
         self.total += 1;
         if self.group.is_full() { self.send() } else { Ok(()) }
@@ -114,20 +128,43 @@ impl Importer {
     }
 }
 
+/// Fails once a record is too long, before any of it is parsed into values.
+struct LimitedFile<'a> {
+    file: File,
+    /// Read since the last record ended.
+    record_bytes: &'a Cell<usize>,
+}
+
+impl Read for LimitedFile<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.record_bytes.get() > RECORD_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let length = self.file.read(buffer)?;
+        self.record_bytes.update(|bytes| bytes + length);
+        Ok(length)
+    }
+}
+
 /// The records of one file, taken one at a time so that a large array needs no more memory.
 struct Records<'a> {
     importer: &'a mut Importer,
     path: &'a Path,
     number: u64,
+    record_bytes: &'a Cell<usize>,
     failure: Option<anyhow::Error>,
 }
 
 impl Records<'_> {
-    fn take<E: de::Error>(&mut self, value: Value) -> Result<(), E> {
+    fn take<E: de::Error>(&mut self, record: Box<RawValue>) -> Result<(), E> {
+        self.record_bytes.set(0);
         self.number += 1;
         self.failure = self
             .importer
-            .add(value, &KeyPath::root(format!("{}, result {}", self.path.display(), self.number)))
+            .add(
+                &record,
+                &KeyPath::root(format!("{}, result {}", self.path.display(), self.number)),
+            )
             .err();
         if self.failure.is_some() { Err(E::custom("stopped")) } else { Ok(()) }
     }

@@ -20,6 +20,7 @@ mod limits;
 mod local;
 mod masking;
 mod measurements;
+mod memory;
 mod mining;
 mod patches;
 mod pooling;

@@ -1,15 +1,12 @@
 //! The patch: baseline to final files, whatever the agent did to git.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Result;
-use git2::{Delta, Diff, DiffFindOptions, DiffFormat, Index, ObjectType, Oid, Repository};
+use git2::{Blob, Delta, Diff, DiffFindOptions, DiffFormat, Index, ObjectType, Oid, Repository};
 use thunderjar_common::{
     git::{append_line, patch_options, path_of},
-    limits::{PATCH_BYTES, PATCH_FILE_BYTES},
+    limits::{PATCH_BYTES, PATCH_FILE_BYTES, PATCH_FILE_LINES, PATCH_LINES},
     result::DiffSize,
 };
 
@@ -58,12 +55,13 @@ impl Patch {
         differences
             .sort_by_key(|difference| (difference.old.is_none(), difference.path.iter().count()));
         let (mut before, mut after) = (Index::new()?, Index::new()?);
-        let mut room = PATCH_BYTES;
+        let (mut room, mut room_for_lines) = (PATCH_BYTES, PATCH_LINES);
         for difference in differences {
             let (path, old) = (&difference.path, blob_in(&tree, &difference.path));
+            let mut new = None;
             if let Some(node) = difference.new {
                 let Some(bytes) = difference.git_bytes(work, room.min(PATCH_FILE_BYTES))? else {
-                    patch.leave_out(path, old.is_none());
+                    patch.leave_out(&difference, old.is_none());
                     continue;
                 };
                 if old.is_some()
@@ -71,18 +69,28 @@ impl Patch {
                 {
                     continue;
                 }
+                new = Some((git_mode(node), bytes));
+            }
+            let old_blob = old.map(|(_, id)| repo.find_blob(id)).transpose()?;
+            let old_bytes = old_blob.as_ref().map_or(&[][..], Blob::content);
+            let lines = [old_bytes, new.as_ref().map_or(&[], |(_, bytes)| bytes)].map(lines_in);
+            let left = room_for_lines.checked_sub(lines.iter().sum());
+            let Some(left) = left.filter(|_| lines.iter().all(|&it| it <= PATCH_FILE_LINES)) else {
+                patch.leave_out(&difference, old.is_none());
+                continue;
+            };
+            room_for_lines = left;
+            if let Some((mode, bytes)) = new {
                 room = room.saturating_sub(bytes.len() as u64);
-                if after
-                    .add(&index_entry(path, git_mode(node), patch.blob(repo, &bytes, secrets)?))
-                    .is_err()
+                if after.add(&index_entry(path, mode, patch.blob(repo, &bytes, secrets)?)).is_err()
                 {
-                    patch.leave_out(path, old.is_none());
+                    patch.leave_out(&difference, old.is_none());
                     continue;
                 }
             }
             if let Some((mode, mut id)) = old {
                 if !secrets.is_empty() {
-                    id = patch.blob(repo, repo.find_blob(id)?.content(), secrets)?;
+                    id = patch.blob(repo, old_bytes, secrets)?;
                 }
                 before.add(&index_entry(path, mode, id))?;
             }
@@ -104,9 +112,11 @@ impl Patch {
         Ok(repo.blob(masked.as_deref().unwrap_or(bytes))?)
     }
 
-    fn leave_out(&mut self, path: &Path, created: bool) {
-        self.changes.insert(path.to_owned(), Change { created, added_lines: None });
-        self.left_out.push(path.to_owned());
+    fn leave_out(&mut self, difference: &Difference, created: bool) {
+        if difference.new.is_some() {
+            self.changes.insert(difference.path.clone(), Change { created, added_lines: None });
+        }
+        self.left_out.push(difference.path.clone());
         self.size.files_changed += 1;
     }
 
@@ -136,4 +146,8 @@ impl Patch {
             true
         })?)
     }
+}
+
+fn lines_in(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|&&byte| byte == b'\n').count()
 }
