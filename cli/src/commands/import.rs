@@ -219,12 +219,7 @@ fn complete(mut value: Value, project: Option<&ProjectId>, at: &KeyPath) -> Resu
         fields.insert("outcome".into(), json!(outcome));
     }
     let mut result: RunResult = at.parse(value)?;
-    let figures = [result.duration_seconds, result.usage.cost_usd, result.spent_usd];
-    if figures.into_iter().flatten().any(|figure| !(0.0..1e12).contains(&figure)) {
-        return Err(
-            at.error("a duration or a cost is negative or absurd; correct it, or make it null")
-        );
-    }
+    result.check().map_err(|error| at.error(error))?;
     if needs_id {
         // From the content, so that the same result gets the same id however it is laid out.
         result.id = ResultId::derived_from(&result);

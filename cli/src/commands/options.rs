@@ -9,6 +9,7 @@ use clap::{Args, ValueEnum};
 use serde::Serialize;
 use thunderjar_common::{
     ids::{BatchId, ExperimentId, TaskId},
+    quantities::check_dollars,
     query::Selection,
     result::SandboxKind,
 };
@@ -112,7 +113,7 @@ pub fn parse_dollars(text: &str) -> Result<f64, &'static str> {
         .trim_start_matches('$')
         .parse()
         .ok()
-        .filter(|amount: &f64| amount.is_finite() && *amount > 0.0);
+        .filter(|amount: &f64| check_dollars(*amount).is_ok() && *amount > 0.0);
     amount.ok_or("give a positive number of dollars, such as 25")
 }
 

@@ -2,9 +2,9 @@
 
 use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use thunderjar_common::ids::WorkerName;
+use thunderjar_common::{ids::WorkerName, quantities::check_deadline};
 use thunderjar_coordinator::{Listen, Options, restore_backup, rotate_tokens, serve};
 
 use super::runtime::{Logging, finish};
@@ -74,6 +74,7 @@ impl Cli {
                 self.lost_after >= Duration::from_secs(1),
                 "workers report once a second, so --lost-after must be at least 1s"
             );
+            check_deadline(self.lost_after).context("--lost-after")?;
             if self.names.is_empty() && self.listen.ip().is_unspecified() {
                 self.names.push(WorkerName::of_this_host()?.to_string());
             }

@@ -2,6 +2,7 @@
 //!
 //! They use the sandbox that `THUNDERJAR_SANDBOX` names, or else the first that works.
 
+mod absurd_values;
 mod commands;
 mod config;
 mod dashboard;

@@ -96,6 +96,14 @@ pub struct Timeouts {
     pub measurement: Duration,
 }
 
+impl Timeouts {
+    /// Each with its key in the config.
+    pub fn by_phase(self) -> [(&'static str, Duration); 4] {
+        let Self { setup, hook, agent, measurement } = self;
+        [("setup", setup), ("hook", hook), ("agent", agent), ("measurement", measurement)]
+    }
+}
+
 impl Default for Timeouts {
     fn default() -> Self {
         let minutes = Duration::from_mins;

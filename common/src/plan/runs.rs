@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use thunderjar_proto::Wire;
 
@@ -13,6 +13,7 @@ use crate::{
         BatchId, BlobId, CommitId, ExperimentId, Label, ProjectId, ResultId, RunIndex, UserName,
     },
     limits::{MEASUREMENTS_PER_TASK, RUNS_PER_BATCH, TASK_TEXT_BYTES},
+    quantities::{check_deadline, check_dollars},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, Wire)]
@@ -98,13 +99,17 @@ impl Plan {
             [0, self.tasks.len() * self.arms.len()].contains(&self.stored_trials.len()),
             "the stored trials must be none, or one number for each task and arm"
         );
-        ensure!(self.budget_usd.is_none_or(|budget| budget >= 0.0), "the budget is negative");
+        self.budget_usd.map(check_dollars).transpose().context("the budget")?;
+        for (phase, deadline) in self.environments.iter().flat_map(|it| it.timeouts.by_phase()) {
+            check_deadline(deadline).with_context(|| format!("timeouts.{phase}"))?;
+        }
         ensure!(
             self.settle_within
                 .is_none_or(|margin| (0.0..1.0).contains(&margin) && self.arms.len() > 1),
             "settling needs two arms, and a margin from 0 up to 1"
         );
         for task in &self.tasks {
+            check_deadline(task.timeout).with_context(|| format!("task {}", task.id))?;
             ensure!(
                 task.environment < self.environments.len(),
                 "task {} has an environment that the plan lacks",

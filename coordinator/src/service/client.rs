@@ -38,6 +38,7 @@ fn importable(bytes: &[u8]) -> Result<ImportedResult, Status> {
         return Err(too_large(&"a result"));
     }
     let result = RunResult::from_wire(bytes)?;
+    result.check().map_err(|error| invalid(format!("result {}: {error}", result.id)))?;
     let json = serde_json::to_vec(&result).map_err(invalid)?;
     if json.len() > RESULT_BYTES || result.measurements.len() > MEASUREMENTS_PER_TASK {
         return Err(too_large(&format_args!("result {}", result.id)));

@@ -1,6 +1,6 @@
 //! Checks a config's references, and expands an experiment's tasks and arms.
 
-use std::{collections::HashSet, hash::Hash};
+use std::{collections::HashSet, hash::Hash, time::Duration};
 
 use anyhow::Result;
 use indexmap::IndexSet;
@@ -10,6 +10,7 @@ use thunderjar_common::{
     limits::RUNS_PER_BATCH,
     paths::RepoPath,
     plan::Asset,
+    quantities,
 };
 
 use super::{
@@ -31,12 +32,11 @@ impl Files for Unread {
 }
 
 fn check_dollars(amount: Option<f64>, at: KeyPath) -> Result<()> {
-    match amount {
-        Some(amount) if amount < 0.0 => {
-            Err(at.error("give an amount of dollars that is not negative"))
-        }
-        _ => Ok(()),
-    }
+    amount.map_or(Ok(()), quantities::check_dollars).map_err(|error| at.error(error))
+}
+
+pub(super) fn check_deadline(deadline: Option<Duration>, at: KeyPath) -> Result<()> {
+    deadline.map_or(Ok(()), quantities::check_deadline).map_err(|error| at.error(error))
 }
 
 /// An axis that is given must have something on it, and nothing twice.
@@ -59,6 +59,9 @@ fn axis<'a, T: Eq + Hash>(values: Option<&'a Vec<T>>, at: &KeyPath) -> Result<Op
 impl LoadedConfig {
     pub(super) fn check(&self) -> Result<()> {
         let config = &self.config;
+        for (phase, deadline) in config.timeouts.by_phase() {
+            check_deadline(Some(deadline), self.at.key("timeouts").key(phase))?;
+        }
         config.tasks.iter().try_for_each(|(id, task)| self.check_task(id, task))?;
         for (id, prompt) in &config.prompts {
             if prompt.apply.is_none() && prompt.instructions.is_none() {
@@ -137,11 +140,7 @@ impl LoadedConfig {
         if task.measurements.is_empty() {
             return Err(at.error("without `measurements` every run would pass; add one"));
         }
-        if task.timeout.is_some_and(|timeout| timeout.is_zero()) {
-            return Err(at
-                .key("timeout")
-                .error("nothing finishes in no time; use a duration such as \"30m\""));
-        }
+        check_deadline(task.timeout, at.key("timeout"))?;
         let runner = self.config.test_runner_of(task);
         for (index, definition) in task.measurements.iter().enumerate() {
             check_of(definition, runner, &at.key("measurements").index(index), &mut Unread)?;

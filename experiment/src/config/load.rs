@@ -24,8 +24,27 @@ pub struct LoadedConfig {
 }
 
 pub(super) fn read_toml(path: &Path, at: &KeyPath) -> Result<Value> {
-    toml::from_str(&read_text(path, CONFIG_FILE_BYTES)?)
-        .map_err(|error| at.error(error.to_string().trim_end()))
+    let table: toml::Table = toml::from_str(&read_text(path, CONFIG_FILE_BYTES)?)
+        .map_err(|error| at.error(error.to_string().trim_end()))?;
+    let value = toml::Value::Table(table);
+    check_finite(&value, at)?;
+    Ok(serde_json::to_value(value)?)
+}
+
+/// JSON has no such numbers, so they would become null and read as a key that is not set.
+fn check_finite(value: &toml::Value, at: &KeyPath) -> Result<()> {
+    match value {
+        toml::Value::Float(number) if !number.is_finite() => {
+            Err(at.error(format!("{value} is not a finite number; give one, or remove the key")))
+        }
+        toml::Value::Array(items) => {
+            items.iter().enumerate().try_for_each(|(index, it)| check_finite(it, &at.index(index)))
+        }
+        toml::Value::Table(table) => {
+            table.iter().try_for_each(|(key, it)| check_finite(it, &at.key(key)))
+        }
+        _ => Ok(()),
+    }
 }
 
 impl LoadedConfig {

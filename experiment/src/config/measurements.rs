@@ -7,7 +7,7 @@ use thunderjar_common::{
     plan::Asset,
 };
 
-use super::{KeyPath, MUST_PASS_FILE};
+use super::{KeyPath, MUST_PASS_FILE, check::check_deadline};
 
 /// `sh` reports a death by signal as one of these, and a signal never satisfies a measurement.
 const SIGNAL_CODES: std::ops::RangeInclusive<u8> = 129..=192;
@@ -48,11 +48,7 @@ pub fn check_of(
             allowed.join(", ")
         )));
     }
-    if definition.timeout.is_some_and(|timeout| timeout.is_zero()) {
-        return Err(at
-            .key("timeout")
-            .error("nothing finishes in no time; use a duration such as \"5m\""));
-    }
+    check_deadline(definition.timeout, at.key("timeout"))?;
     let missing = |key: &str| at.error(format!("missing key `{key}`"));
     let target = || match (&definition.path, &definition.glob) {
         (Some(path), None) => Ok(FileTarget::Path(path.clone())),
