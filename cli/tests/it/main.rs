@@ -5,6 +5,7 @@
 mod absurd_values;
 mod commands;
 mod config;
+mod copied_workers;
 mod dashboard;
 mod docs;
 mod doubts;

@@ -81,6 +81,7 @@ impl Worker {
             Order::Stop(attempt) => link.stops_sent.insert(attempt.clone()),
             Order::Probe(need) => link.probes_sent.insert(need.clone()),
             Order::Drain => !std::mem::replace(&mut link.draining, true),
+            Order::TakeNewId => true,
         };
         if is_news {
             link.orders_sent += 1;

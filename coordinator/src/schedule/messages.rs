@@ -32,6 +32,7 @@ pub enum Order {
     Stop(AttemptId),
     Drain,
     Probe(Need),
+    TakeNewId,
 }
 
 /// An attempt that a worker is taken to hold.

@@ -5,6 +5,7 @@ mod batch;
 mod budget;
 mod dispatch;
 mod fleet;
+mod identity;
 mod messages;
 mod publish;
 mod scheduler;
@@ -12,6 +13,7 @@ mod status;
 #[cfg(test)]
 pub mod tests;
 
+pub use identity::IdClaim;
 pub use messages::{
     AttemptRecord, AttemptStanding, BatchRecord, Effects, Entry, Lease, LinkId, Now, Order,
     Refusal, Write,

@@ -126,6 +126,7 @@ pub fn order(order: Order) -> proto::LinkResponse {
         Order::Stop(attempt) => Sent::Stop(attempt.to_string()),
         Order::Drain => Sent::Drain(proto::Drain {}),
         Order::Probe(need) => Sent::Probe(need.to_wire()),
+        Order::TakeNewId => Sent::TakeNewId(proto::TakeNewId {}),
     };
     proto::LinkResponse { order: Some(order) }
 }

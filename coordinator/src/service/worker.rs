@@ -6,6 +6,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
+    time::Instant,
 };
 
 use thunderjar_common::{
@@ -29,7 +30,11 @@ use super::{
         Replies, invalid, parse, {self},
     },
 };
-use crate::{credentials::Role, driver::Core, schedule::LinkId};
+use crate::{
+    credentials::Role,
+    driver::Core,
+    schedule::{IdClaim, LinkId, Order},
+};
 
 impl Services {
     /// Feeds a worker's messages to the scheduler until either side ends the stream.
@@ -44,6 +49,7 @@ impl Services {
             Some(Message::Capabilities(bytes)) => Arc::new(Capabilities::from_wire(&bytes)?),
             _ => return Err(invalid("a stream starts with the worker's capabilities")),
         };
+        let opened = Instant::now();
         while let Some(request) = messages.message().await? {
             // A revoked token must not live on in an open stream.
             role_in(metadata, &self.tokens)?;
@@ -56,7 +62,7 @@ impl Services {
                     let capabilities = capabilities.clone();
                     let taken = self
                         .driver
-                        .call(move |core| take_report(core, link, &capabilities, report));
+                        .call(move |core| take_report(core, link, opened, &capabilities, report));
                     let Some(leased) = taken.await? else { break };
                     self.set_leased(peer, leased);
                 }
@@ -95,9 +101,19 @@ struct Peer {
 fn take_report(
     core: &mut Core,
     link: LinkId,
+    opened: Instant,
     capabilities: &Capabilities,
     report: WorkerReport,
 ) -> Option<BTreeSet<AttemptId>> {
+    match core.scheduler.claim_id(link, opened, &report, core.now) {
+        IdClaim::Granted => {}
+        IdClaim::Undecided => return (!report.leaving).then(BTreeSet::new),
+        IdClaim::Taken => {
+            tracing::warn!(worker = %report.name, "another worker has its id, so it is told to take a new one");
+            core.links.get(&link)?.send(Order::TakeNewId).ok();
+            return None;
+        }
+    }
     for (attempt, _) in report.held.iter().filter(|(_, phase)| **phase != Phase::Deliver) {
         // An attempt of a batch that cannot be read is stopped, like one of an unknown batch.
         core.load(&attempt.batch).ok();

@@ -149,6 +149,16 @@ impl Shared {
                 let refusal = self.host.sandbox.refusal_of(&need);
                 self.state.update(|state| state.refusals.insert(need, refusal));
             }
+            Order::TakeNewId(_) => {
+                let id = self.host.data.new_id().map_err(|error| {
+                    Status::failed_precondition(format!(
+                        "another worker has this one's id, and a new one cannot be kept ({error:#}); give it an empty --data folder"
+                    ))
+                })?;
+                tracing::warn!(%id, "another worker has a copy of this data folder, so this one takes a new id");
+                *self.id.lock().expect("no holder panics") = id;
+                return Err(Status::unavailable("a new id needs a new stream"));
+            }
         }
         Ok(())
     }
@@ -175,7 +185,7 @@ impl Shared {
         };
         let answers = state.refusals.clone().into_iter();
         WorkerReport {
-            worker: self.id.clone(),
+            worker: self.id.lock().expect("no holder panics").clone(),
             process: self.process,
             name: self.host.name.clone(),
             slots: if is_resting { 0 } else { self.options.slots },

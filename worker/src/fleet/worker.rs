@@ -1,6 +1,11 @@
 //! Starts a worker, and brings it to an orderly end.
 
-use std::{fs::File, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    fs::File,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::{Result, bail};
 use thunderjar_common::{
@@ -47,7 +52,7 @@ pub struct Options {
 
 pub(super) struct Shared {
     pub options: Options,
-    pub id: WorkerId,
+    pub id: Mutex<WorkerId>,
     pub process: u64,
     pub host: Host,
     pub state: Arc<SharedState>,
@@ -89,7 +94,7 @@ impl Worker {
         let host = Host { name: options.name.clone(), assets: data.assets()?, data, sandbox };
         let shared = Arc::new(Shared {
             options,
-            id,
+            id: Mutex::new(id),
             process: rand::random(),
             host,
             state: Arc::default(),

@@ -22,6 +22,7 @@ use thunderjar_common::{
 use super::Slot;
 use crate::files::remove_path;
 
+const ID_FILE: &str = "id";
 const SLOTS: &str = "slots";
 const CLONES: &str = "clones";
 const DOWNLOADS: &str = "downloads";
@@ -78,13 +79,15 @@ impl DataDir {
                 self.0.display()
             )
         })?;
-        let path = self.0.join("id");
-        if let Some(id) = if_found(fs::read_to_string(&path))? {
-            return Ok((id.parse()?, lock));
-        }
+        let kept = if_found(fs::read_to_string(self.0.join(ID_FILE)))?;
+        Ok((kept.map_or_else(|| self.new_id(), |id| Ok(id.parse()?))?, lock))
+    }
+
+    /// Draws an id, and keeps it in place of any other.
+    pub fn new_id(&self) -> Result<WorkerId> {
         let id = WorkerId::random();
-        durable::write(&path, id.as_str().as_bytes())?;
-        Ok((id, lock))
+        durable::write(&self.0.join(ID_FILE), id.as_str().as_bytes())?;
+        Ok(id)
     }
 
     /// Takes the first `count` slots that no other process holds.

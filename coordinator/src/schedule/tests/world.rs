@@ -222,7 +222,7 @@ impl World {
                     .answers
                     .push(ProbeAnswer { need, refusal: Some("has no x on its PATH".into()) });
             }
-            Order::Drain => {}
+            Order::Drain | Order::TakeNewId => {}
         }
     }
 
