@@ -18,6 +18,7 @@ mod fleet_security;
 mod harnesses;
 mod init;
 mod large_results;
+mod leftovers;
 mod limits;
 mod local;
 mod masking;

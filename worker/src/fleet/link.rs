@@ -164,19 +164,21 @@ impl Shared {
     }
 
     fn report(&self, orders_seen: u64) -> WorkerReport {
-        let is_low_on_disk =
-            self.host.data.free_bytes().is_ok_and(|free| free < self.options.min_free_bytes);
         let mut state = self.state.read();
+        let is_low_on_disk = self.is_low_on_disk();
         let only_batches = match &self.options.role {
             Role::Fleet => Vec::new(),
             Role::Local(batches) => batches.clone(),
         };
-        let resting_after =
-            state.health.resting_after().map(|error| format!("it rests after an error: {error}"));
+        let resting_after = if is_low_on_disk && !state.has_nothing_to_free {
+            Some("it is freeing disk space".to_owned())
+        } else {
+            state.health.resting_after().map(|error| format!("it rests after an error: {error}"))
+        };
         let is_resting = resting_after.is_some();
         let closed_because = if state.draining {
             Some("draining".to_owned())
-        } else if is_low_on_disk {
+        } else if is_low_on_disk && state.has_nothing_to_free {
             let (least, folder) =
                 (self.options.min_free_bytes >> 20, self.host.data.path().display());
             Some(format!("less than {least} MiB are free in {folder}; free some space"))

@@ -3,6 +3,7 @@
 mod health;
 mod link;
 mod outbox;
+mod room;
 mod runs;
 mod state;
 mod worker;

@@ -141,6 +141,7 @@ impl Shared {
                     .into_iter()
                     .for_each(|held| (held.phase, held.log) = (Phase::Deliver, None));
                 state.idle.push(slot);
+                state.has_nothing_to_free = false;
             });
             handle
         });

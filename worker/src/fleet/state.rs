@@ -26,6 +26,8 @@ pub struct Held {
 pub struct WorkerState {
     pub held: BTreeMap<AttemptId, Held>,
     pub idle: Vec<Slot>,
+    /// The disk is low even with every idle slot emptied.
+    pub has_nothing_to_free: bool,
     pub health: Health,
     /// For each probe so far, why a run cannot have it, if it cannot.
     pub refusals: BTreeMap<Need, Option<String>>,

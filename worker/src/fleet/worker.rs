@@ -151,6 +151,7 @@ impl Worker {
             linked = shared.stay_linked() => linked.err().map(|status| status.message().to_owned()),
             reason = shared.state.wait_for(|state| state.rejected.clone()) => Some(reason),
             () = self.prune_caches() => None,
+            () = shared.keep_room() => None,
         };
         self.until_idle().await;
         let slots = shared.state.update(|state| std::mem::take(&mut state.idle));

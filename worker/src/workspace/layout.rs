@@ -134,7 +134,8 @@ impl DataDir {
         Ok(())
     }
 
-    fn clean(&self) -> Result<(usize, usize)> {
+    /// Returns how many slots went and how many stay.
+    fn remove_unused_slots(&self) -> Result<(usize, usize)> {
         let (mut removed, mut kept) = (0, 0);
         for entry in fs::read_dir(self.0.join(SLOTS))? {
             let path = entry?.path();
@@ -142,10 +143,13 @@ impl DataDir {
                 *if Slot::remove_if_unused(&path)? { &mut removed } else { &mut kept } += 1;
             }
         }
-        if kept == 0 {
-            self.prune_to(0)?;
-        }
         Ok((removed, kept))
+    }
+
+    /// Removes the slots that no process holds, and the caches unless an attempt runs.
+    pub fn remove_all_unused(&self) -> Result<()> {
+        self.remove_unused_slots()?;
+        Ok(self.prune_to(0)?)
     }
 
     pub fn free_bytes(&self) -> io::Result<u64> {
@@ -157,7 +161,12 @@ impl DataDir {
 /// Removes everything in a data folder that is not in use. Returns how many slots went and how
 /// many stay.
 pub fn clean(folder: &Path) -> Result<(usize, usize)> {
-    DataDir::open(folder)?.clean()
+    let data = DataDir::open(folder)?;
+    let (removed, kept) = data.remove_unused_slots()?;
+    if kept == 0 {
+        data.prune_to(0)?;
+    }
+    Ok((removed, kept))
 }
 
 /// Marks a cache as just used.

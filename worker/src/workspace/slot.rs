@@ -187,11 +187,16 @@ impl Slot {
         self.snapshots.insert(entry, Snapshot::new(root, checkout, baseline)?)
     }
 
-    /// Forgets and removes everything, for when any of it is in doubt.
-    pub fn wipe(&mut self) -> Result<()> {
+    /// Removes what the last run left. The snapshots stay.
+    pub fn empty(&mut self) -> Result<()> {
         (self.live, self.watches, self.warm_for) = (Node::default(), None, None);
         remove_path(&self.folder.join(AREAS))?;
-        create_areas(&self.folder)?;
+        Ok(create_areas(&self.folder)?)
+    }
+
+    /// Forgets and removes everything, for when any of it is in doubt.
+    pub fn wipe(&mut self) -> Result<()> {
+        self.empty()?;
         self.snapshots.clear()
     }
 
