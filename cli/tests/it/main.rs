@@ -7,6 +7,7 @@ mod commands;
 mod config;
 mod copied_workers;
 mod dashboard;
+mod deleted_cache;
 mod docs;
 mod doubts;
 mod environments;

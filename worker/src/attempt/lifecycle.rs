@@ -105,14 +105,25 @@ fn conclude(
     phases: impl FnOnce(&mut Attempt, &mut Finished) -> Result<Outcome>,
 ) -> Finished {
     let log_path = slot.private(LOG_FILE);
-    let mut secrets = Secrets::default();
+    let (mut secrets, mut was_deleted) = (Secrets::default(), false);
     let ended = (|| {
         let _caches = host.data.use_caches()?;
         let mut attempt = Attempt::begin(host, slot, spec, observer, Log::open(&log_path)?)?;
         secrets = attempt.shell.secrets.clone();
-        phases(&mut attempt, &mut finished)
+        let ended = phases(&mut attempt, &mut finished);
+        was_deleted = !log_path.exists() || !attempt.cache.repo.path().exists();
+        ended
     })();
     match ended.map_err(anyhow::Error::downcast::<RunError>) {
+        // Files that vanish under a run say nothing of its agent, whatever the grade.
+        _ if was_deleted || !host.data.is_whole(slot) => {
+            let message = format!(
+                "files in {} were deleted during the run; leave that folder alone while runs are under way",
+                host.data.path().display()
+            );
+            finished.execution.measurements.clear();
+            finished.execution.end_in_error(RunError::new(ErrorKind::Worker, message));
+        }
         Ok(outcome) => finished.execution.outcome = outcome,
         Err(_) if observer.stop_flag().is_raised() => {
             finished.execution.outcome = Outcome::Cancelled

@@ -67,6 +67,7 @@ impl Outbox {
             parts.iter().map(|bytes| bytes.len() as u64).filter(|&length| length > 0).collect();
         let mut header = serde_json::to_vec(&Header { execution, lengths })?;
         header.push(b'\n');
+        durable::create_private_dir(&self.0)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
         [&header].into_iter().chain(parts).try_for_each(|bytes| file.write_all(bytes))?;
         Ok(durable::persist(file, &self.path(attempt))?)

@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, Result, anyhow};
 use thunderjar_common::{
     connect::until_answered,
+    held_folder::HeldFolder,
     plan::RunSpec,
     result::{ErrorKind, RunError},
     status::Phase,
@@ -22,8 +23,13 @@ use crate::{
 
 impl Shared {
     pub async fn run(self: Arc<Self>, handle: AttemptHandle, spec: RunSpec) {
-        let slot = self.state.wait_for(|state| state.take_slot(&spec.task.commit)).await;
-        let caches = block_in_place(|| self.host.data.use_caches());
+        let mut slot = self.state.wait_for(|state| state.take_slot(&spec.task.commit)).await;
+        let caches = block_in_place(|| {
+            if let Err(error) = self.host.data.repair(&mut slot) {
+                tracing::warn!("cannot make the deleted slot again: {error:#}");
+            }
+            self.host.data.use_caches()
+        });
         let stop = handle.stop_flag();
         let fetched = tokio::select! {
             fetched = self.fetch_assets(&spec) => fetched,
@@ -109,6 +115,14 @@ impl Shared {
         spec: RunSpec,
         work: impl FnOnce(&Self, &mut Slot, &AttemptHandle) -> Finished + Send + 'static,
     ) {
+        let (folder, stop) = (HeldFolder::open(&slot.private("")), handle.stop_flag());
+        // An agent would otherwise go on spending, for a grade that it cannot get.
+        let stop_if_deleted = tokio::spawn(async move {
+            if let Ok(folder) = folder {
+                folder.until_it_leaves().await;
+                stop.raise();
+            }
+        });
         let shared = self.clone();
         let executed = spawn_blocking(move || {
             let finished = work(&shared, &mut slot, &handle);
@@ -145,7 +159,9 @@ impl Shared {
             });
             handle
         });
-        match executed.await {
+        let executed = executed.await;
+        stop_if_deleted.abort();
+        match executed {
             Ok(handle) => self.deliver(handle).await,
             Err(panic) => self
                 .state

@@ -155,7 +155,8 @@ impl Worker {
         };
         self.until_idle().await;
         let slots = shared.state.update(|state| std::mem::take(&mut state.idle));
-        tokio::task::block_in_place(|| slots.iter().try_for_each(|slot| slot.save()))?;
+        let mut whole = slots.iter().filter(|slot| shared.host.data.is_whole(slot));
+        tokio::task::block_in_place(|| whole.try_for_each(|slot| slot.save()))?;
         match rejected {
             Some(reason) => bail!("{reason}"),
             None => Ok(()),

@@ -30,6 +30,9 @@ const ASSETS: &str = "assets";
 /// What several slots share. Any of it can be fetched again.
 const CACHES: [&str; 3] = [CLONES, DOWNLOADS, ASSETS];
 
+const MOST_REPAIRS: u32 = 30;
+const REPAIR_PAUSE: Duration = Duration::from_millis(500);
+
 const CACHE_BYTES: u64 = 20 << 30;
 const CACHE_AGE: Duration = Duration::from_hours(30 * 24);
 
@@ -92,10 +95,32 @@ impl DataDir {
 
     /// Takes the first `count` slots that no other process holds.
     pub fn claim_slots(&self, count: u32) -> Result<Vec<Slot>> {
-        let claims = (0..).map(|number: u32| {
-            Slot::claim(self.0.join(SLOTS).join(number.to_string()), count as usize)
-        });
+        let claims = self.slot_folders().map(|folder| Slot::claim(folder, count as usize));
         claims.filter_map(Result::transpose).take(count as usize).collect()
+    }
+
+    fn slot_folders(&self) -> impl Iterator<Item = PathBuf> {
+        (0..).map(|number: u32| self.0.join(SLOTS).join(number.to_string()))
+    }
+
+    /// False once someone has begun to delete this folder, or the slot in it.
+    pub fn is_whole(&self, slot: &Slot) -> bool {
+        slot.is_whole() && CACHES.iter().all(|name| self.0.join(name).exists())
+    }
+
+    /// Makes again what has been deleted. Whoever deletes may still be at it, so this goes on until
+    /// its work has lasted through a pause.
+    pub fn repair(&self, slot: &mut Slot) -> Result<()> {
+        let mut repaired = Ok(());
+        for _ in 0..MOST_REPAIRS {
+            if repaired.is_ok() && self.is_whole(slot) {
+                break;
+            }
+            std::thread::sleep(REPAIR_PAUSE);
+            repaired = Self::open(&self.0).and_then(|_| slot.renew(self.slot_folders()));
+            std::thread::sleep(REPAIR_PAUSE);
+        }
+        repaired
     }
 
     /// Held during an attempt, so that the caches stay under it.

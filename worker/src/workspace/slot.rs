@@ -5,6 +5,7 @@ use std::{
         File, TryLockError, {self},
     },
     io,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -48,6 +49,7 @@ impl Area {
 const AREAS: &str = "fs";
 const LIVE_FILE: &str = "live";
 const PORT_FILE: &str = "port";
+const SNAPSHOTS: &str = "snapshots";
 const CHECKPOINT_FILE: &str = "checkpoint";
 /// A tree of up to this many entries is walked faster than it is watched.
 const SMALL_TREE: usize = 500;
@@ -91,7 +93,7 @@ impl Slot {
         let ports = Ports::claim(read_cached(&folder.join(PORT_FILE)))?;
         write_cached(&folder.join(PORT_FILE), &ports.first)?;
         let live = read_cached(&folder.join(LIVE_FILE)).unwrap_or_default();
-        let snapshots = Snapshots::open(folder.join("snapshots"))?;
+        let snapshots = Snapshots::open(folder.join(SNAPSHOTS))?;
         Ok(Some(Self {
             folder,
             lock,
@@ -103,6 +105,24 @@ impl Slot {
             snapshots,
             warm_for: None,
         }))
+    }
+
+    /// False once anything is gone that no run can reach, so that someone else has deleted it.
+    pub(super) fn is_whole(&self) -> bool {
+        self.lock.metadata().is_ok_and(|lock| lock.nlink() > 0)
+            && [AREAS, PORT_FILE, SNAPSHOTS].iter().all(|name| self.private(name).exists())
+    }
+
+    /// Claims its folder again, empty, or another if some other process has that by now.
+    pub(super) fn renew(&mut self, others: impl Iterator<Item = PathBuf>) -> Result<()> {
+        self.lock.unlock()?;
+        for folder in [self.folder.clone()].into_iter().chain(others) {
+            if let Some(slot) = Self::claim(folder, self.one_of)? {
+                *self = slot;
+                break;
+            }
+        }
+        self.wipe()
     }
 
     /// A slot whose agent has finished holds paid work, so it stays until that is graded.
