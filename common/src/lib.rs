@@ -8,6 +8,7 @@ pub mod durable;
 pub mod fingerprint;
 pub mod fleet;
 pub mod git;
+pub mod held_folder;
 pub mod ids;
 pub mod limits;
 pub mod measurement;

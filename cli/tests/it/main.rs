@@ -26,6 +26,7 @@ mod masking;
 mod measurements;
 mod memory;
 mod mining;
+mod moved_checkout;
 mod patches;
 mod pooling;
 mod prompts;

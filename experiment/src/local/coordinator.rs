@@ -15,6 +15,7 @@ use anyhow::{Result, bail, ensure};
 use thunderjar_common::{
     connect::{Access, CLIENT_ACCESS_FILE, Connection, WORKER_ACCESS_FILE},
     durable::create_own_dir,
+    held_folder::HeldFolder,
     ids::Digest,
 };
 use thunderjar_coordinator::{Listen, Options, StoreBusy};
@@ -64,16 +65,20 @@ async fn serve(store: PathBuf) -> Result<()> {
     // It must outlive the terminal of the command that happened to start it.
     rustix::process::setsid().ok();
     let listen = Listen::Socket { path: socket_path(&store)?, linger: LINGER };
+    // Commands in a renamed checkout look for another socket, and would find the store busy.
+    let folder = HeldFolder::open(&store)?;
     let options =
         Options { data: store, listen, lost_after: Duration::from_mins(2), metrics_listen: None };
     let mut terminate = signal(SignalKind::terminate())?;
     // Standard error is the log, which the command that started this passes on.
     let say = |repair: &str| drop(writeln!(std::io::stderr(), "{repair}"));
-    match thunderjar_coordinator::serve(options, say, async {
-        terminate.recv().await;
-    })
-    .await
-    {
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            () = folder.until_it_leaves() => {}
+        }
+    };
+    match thunderjar_coordinator::serve(options, say, stop).await {
         Err(error) if error.is::<StoreBusy>() => Ok(()),
         served => served,
     }
@@ -96,9 +101,13 @@ pub async fn connect(data: &DataFolders) -> Result<Client> {
     helper_program()?;
     let store = data.create_store_dir()?;
     let (client, mut stream) = reach(&store).await?;
+    let folder = HeldFolder::open(&store)?;
     tokio::spawn(async move {
         loop {
             while let Ok(Some(_)) = stream.message().await {}
+            if folder.has_left() {
+                return;
+            }
             match reach(&store).await {
                 Ok(again) => stream = again.1,
                 Err(error) => {

@@ -5,6 +5,7 @@ use std::{collections::HashMap, num::NonZeroU32, time::Duration};
 use anyhow::{Result, ensure};
 use thunderjar_agents::Preset;
 use thunderjar_common::{
+    held_folder::HeldFolder,
     ids::{BatchId, WorkerName},
     limits::MIN_FREE_MIB,
     plan::Plan,
@@ -80,7 +81,7 @@ impl LocalWorker {
         let mut policy = policy_for(checkout)?;
         policy.sealed.push(data.store_dir());
         let options = Options {
-            role: Role::Local(batches),
+            role: Role::Local { batches, git_dir: HeldFolder::open(&checkout.git_dir)? },
             name: WorkerName::of_this_host()?,
             data: data.worker_dir()?,
             spare_data: Some(data.spare_worker_dir()),

@@ -237,6 +237,7 @@ impl<'a> Attempt<'a> {
         self.observer.phase(Phase::Agent);
         let harness_end = self.run_agent(finished)?;
         self.observer.phase(Phase::Measure);
+        self.cache.follow_origin()?;
         let patch = self.capture(baseline, with_services.as_ref(), finished)?;
         if let Some(end) = harness_end {
             end.check_fair(&patch)?;

@@ -168,9 +168,11 @@ impl Shared {
         let is_low_on_disk = self.is_low_on_disk();
         let only_batches = match &self.options.role {
             Role::Fleet => Vec::new(),
-            Role::Local(batches) => batches.clone(),
+            Role::Local { batches, .. } => batches.clone(),
         };
-        let resting_after = if is_low_on_disk && !state.has_nothing_to_free {
+        let resting_after = if self.has_lost_checkout() {
+            Some("its checkout was moved".to_owned())
+        } else if is_low_on_disk && !state.has_nothing_to_free {
             Some("it is freeing disk space".to_owned())
         } else {
             state.health.resting_after().map(|error| format!("it rests after an error: {error}"))

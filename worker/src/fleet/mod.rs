@@ -1,5 +1,6 @@
 //! The worker as a member of a fleet: its stream, its slots and its outbox.
 
+mod checkout;
 mod health;
 mod link;
 mod outbox;

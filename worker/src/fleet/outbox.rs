@@ -20,6 +20,7 @@ use thunderjar_common::{
     durable::{
         if_found, {self},
     },
+    held_folder::HeldFolder,
     ids::{AttemptId, BlobId},
     limits::CHUNK_BYTES,
     result::{Artifacts, Execution},
@@ -37,20 +38,21 @@ struct Header {
     lengths: Vec<u64>,
 }
 
-pub struct Outbox(PathBuf);
+/// A local one is in the checkout, which may be renamed during a run.
+pub struct Outbox(HeldFolder);
 
 impl Outbox {
     pub fn open(folder: PathBuf) -> io::Result<Self> {
         durable::create_private_dir(&folder)?;
-        Ok(Self(folder))
+        HeldFolder::open(&folder).map(Self)
     }
 
     fn path(&self, attempt: &AttemptId) -> PathBuf {
-        self.0.join(attempt.to_string())
+        self.0.path().join(attempt.to_string())
     }
 
     pub fn waiting(&self) -> io::Result<Vec<AttemptId>> {
-        let names = fs::read_dir(&self.0)?.flatten().map(|entry| entry.file_name());
+        let names = fs::read_dir(self.0.path())?.flatten().map(|entry| entry.file_name());
         Ok(names.filter_map(|name| name.to_str()?.parse().ok()).collect())
     }
 
@@ -67,8 +69,8 @@ impl Outbox {
             parts.iter().map(|bytes| bytes.len() as u64).filter(|&length| length > 0).collect();
         let mut header = serde_json::to_vec(&Header { execution, lengths })?;
         header.push(b'\n');
-        durable::create_private_dir(&self.0)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        durable::create_private_dir(&self.0.path())?;
+        let mut file = tempfile::NamedTempFile::new_in(self.0.path())?;
         [&header].into_iter().chain(parts).try_for_each(|bytes| file.write_all(bytes))?;
         Ok(durable::persist(file, &self.path(attempt))?)
     }

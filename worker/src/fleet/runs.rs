@@ -22,7 +22,8 @@ use crate::{
 };
 
 impl Shared {
-    pub async fn run(self: Arc<Self>, handle: AttemptHandle, spec: RunSpec) {
+    pub async fn run(self: Arc<Self>, handle: AttemptHandle, mut spec: RunSpec) {
+        self.use_own_checkout(&mut spec);
         let mut slot = self.state.wait_for(|state| state.take_slot(&spec.task.commit)).await;
         let caches = block_in_place(|| {
             if let Err(error) = self.host.data.repair(&mut slot) {

@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use thunderjar_common::{
     connect::Connection,
     durable::create_own_dir,
+    held_folder::HeldFolder,
     ids::{BatchId, Label, WorkerId, WorkerName},
     status::Phase,
 };
@@ -31,7 +32,11 @@ pub enum Role {
     /// Takes any batch, and owns its data folder.
     Fleet,
     /// Part of a `thunderjar run`: takes these batches only, and shares its data folder.
-    Local(Vec<BatchId>),
+    Local {
+        batches: Vec<BatchId>,
+        /// The checkout's. A plan names the place where that was when the plan was made.
+        git_dir: HeldFolder,
+    },
 }
 
 pub struct Options {
@@ -71,7 +76,7 @@ impl Worker {
         let outbox = Outbox::open(options.outbox.clone())?;
         let (id, owner_lock) = match options.role {
             Role::Fleet => data.identity().map(|(id, lock)| (id, Some(lock)))?,
-            Role::Local(_) => (WorkerId::random(), None),
+            Role::Local { .. } => (WorkerId::random(), None),
         };
         options.policy.sealed.extend(
             [data.path().to_owned(), options.outbox.clone()]
@@ -143,13 +148,14 @@ impl Worker {
             .await;
     }
 
-    /// Takes runs until it has drained. If the coordinator turns it away, running attempts still
-    /// finish, and wait in the outbox for the next start.
+    /// Takes runs until it has drained. If the coordinator turns it away or its checkout is moved,
+    /// running attempts still finish, and wait in the outbox for the next start.
     pub async fn run(&self) -> Result<()> {
         let shared = &self.0;
         let rejected = tokio::select! {
             linked = shared.stay_linked() => linked.err().map(|status| status.message().to_owned()),
             reason = shared.state.wait_for(|state| state.rejected.clone()) => Some(reason),
+            reason = shared.until_checkout_leaves() => Some(reason),
             () = self.prune_caches() => None,
             () = shared.keep_room() => None,
         };

@@ -6,7 +6,7 @@ use std::{
     },
     io::{Read, Seek, Write},
     os::unix::process::CommandExt,
-    path::{Path, PathBuf},
+    path::Path,
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
@@ -16,6 +16,7 @@ use git2::{Oid, Repository, RepositoryOpenFlags};
 use thunderjar_common::{
     blobs::BlobDir,
     git::{borrow_objects, git_command},
+    held_folder::HeldFolder,
     ids::CommitId,
     plan::{Origin, Source},
     words::clip,
@@ -28,8 +29,8 @@ const FETCH_TIMEOUT: Duration = Duration::from_mins(30);
 
 pub struct RepoCache {
     pub repo: Repository,
-    /// Where the repository's tags are: in the origin if it is on this machine, else here.
-    tags_in: PathBuf,
+    /// The origin, if its objects and tags are read in place.
+    local_origin: Option<HeldFolder>,
 }
 
 impl RepoCache {
@@ -56,13 +57,14 @@ impl RepoCache {
         let oid = Oid::from_str(commit.as_str())?;
         let whole =
             |repo: &Repository| git_dir.join(&marker).exists() && repo.find_commit(oid).is_ok();
-        let tags_in = if let Origin::Local(origin) = &source.origin {
-            origin.clone()
-        } else {
-            git_dir.clone()
+        let local_origin = match &source.origin {
+            Origin::Local(path) => Some(HeldFolder::open(path).with_context(|| {
+                format!("cannot open {}; resume the batch in its checkout", path.display())
+            })?),
+            _ => None,
         };
         if let Some(repo) = open().ok().filter(whole) {
-            return Ok(Self { repo, tags_in });
+            return Ok(Self { repo, local_origin });
         }
         let lock = File::create(folder.join("lock"))?;
         lock.lock()?;
@@ -74,7 +76,16 @@ impl RepoCache {
                 format!("the repository has no commit {}; push it, or submit again", commit.short())
             })?;
         }
-        Ok(Self { repo: open()?, tags_in })
+        Ok(Self { repo: open()?, local_origin })
+    }
+
+    /// Keeps the origin's objects readable if it has been renamed since this was opened.
+    pub fn follow_origin(&mut self) -> Result<()> {
+        if let Some(origin) = self.local_origin.as_ref().and_then(HeldFolder::moved_to) {
+            borrow_objects(self.repo.path(), &origin)?;
+            self.repo = Repository::open_bare(self.repo.path())?;
+        }
+        Ok(())
     }
 
     /// The standard output of a git command that reads `input`.
@@ -123,7 +134,12 @@ impl RepoCache {
             &commit.to_string(),
             "refs/tags",
         ];
-        Self::output(&self.tags_in, &arguments.map(AsRef::as_ref), "")
+        let origin = self.local_origin.as_ref().map(HeldFolder::path);
+        Self::output(
+            origin.as_deref().unwrap_or(self.repo.path()),
+            &arguments.map(AsRef::as_ref),
+            "",
+        )
     }
 }
 
