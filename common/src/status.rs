@@ -90,6 +90,10 @@ pub struct BatchStatus {
     pub waiting: Vec<String>,
     /// Nothing runs, and nothing will until someone acts on `waiting`.
     pub stuck: bool,
+    /// It is open, but the `thunderjar run` that worked on it has gone, and with it whatever
+    /// `running` names. Only `resume` takes it further.
+    #[serde(default)]
+    pub interrupted: bool,
 }
 
 impl BatchStatus {

@@ -134,7 +134,13 @@ impl Core {
         let why = self.unreadable.get(&summary.id).filter(|_| summary.state == BatchState::Open);
         let refusal = why.map(|why| Refusal::UnreadableBatch(summary.id.clone(), why.clone()));
         let waiting = refusal.iter().map(ToString::to_string).collect();
-        BatchStatus { summary, running: Vec::new(), waiting, stuck: refusal.is_some() }
+        BatchStatus {
+            summary,
+            running: Vec::new(),
+            waiting,
+            stuck: refusal.is_some(),
+            interrupted: false,
+        }
     }
 
     fn follow_regrade(&mut self, id: &ResultId, outcome: Outcome) -> Result<()> {

@@ -16,7 +16,7 @@ use crate::{
     },
     exit::Exit,
     view::{
-        lists::{batches_table, running_table, workers_table},
+        lists::{running_table, workers_table, write_batches},
         progress::say,
         text::safe,
     },
@@ -127,7 +127,8 @@ async fn status(client: &Client, format: Format) -> Result<()> {
             return writeln!(out, "\nNo batch is open.");
         }
         writeln!(out)?;
-        batches_table(&batches).write(out)?;
+        write_batches(out, &batches)?;
+        batches.retain(|batch| !batch.interrupted);
         if batches.iter().any(|batch| !batch.running.is_empty()) {
             writeln!(out)?;
             running_table(&batches).write(out)?;

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     exit::Exit,
     view::{
-        lists::{add_result, batches_table, results_table},
+        lists::{add_result, results_table, write_batches},
         progress::say,
         table::Table,
         text::one_line,
@@ -56,7 +56,7 @@ impl List {
             What::Tasks => tasks(&LoadedConfig::read(&Checkout::here()?)?, self.format),
             What::Batches => {
                 let batches = connect.await?.batches().await?;
-                self.format.print(&batches, |out| batches_table(&batches).write(out))
+                self.format.print(&batches, |out| write_batches(out, &batches))
             }
             What::Results(filter) => {
                 return results(&connect.await?, &filter.selection(), self.format).await;

@@ -1,6 +1,9 @@
 //! Tables of results, batches and workers.
 
-use std::time::SystemTime;
+use std::{
+    io::{self, Write},
+    time::SystemTime,
+};
 
 use thunderjar_common::{
     result::BriefResult,
@@ -39,7 +42,7 @@ pub fn add_result(table: &mut Table, result: BriefResult) {
     ]);
 }
 
-pub fn batches_table(batches: &[BatchStatus]) -> Table {
+fn batches_table(batches: &[BatchStatus]) -> Table {
     let mut table = Table::with_header(&[
         "BATCH",
         "SUBMITTED",
@@ -51,20 +54,35 @@ pub fn batches_table(batches: &[BatchStatus]) -> Table {
         "RUNNING",
         "RESULTS",
     ]);
-    for BatchStatus { summary, running, .. } in batches {
+    for BatchStatus { summary, running, interrupted, .. } in batches {
         table.row([
             plain(&summary.id),
             when(summary.submitted_at),
             plain(&summary.submitted_by),
             plain(&summary.project),
             plain(&summary.experiment),
-            plain(summary.state),
+            if *interrupted { plain("interrupted") } else { plain(summary.state) },
             format!("{}/{}", summary.counts.finished(), summary.runs),
-            plain(running.len()),
+            plain(if *interrupted { 0 } else { running.len() }),
             tally(summary),
         ]);
     }
     table
+}
+
+/// For a batch that was interrupted. Only a local one can be.
+pub fn resume_command(batch: &BatchStatus) -> String {
+    format!("thunderjar resume {}", batch.summary.id)
+}
+
+/// The table, and how to go on with each batch that was interrupted.
+pub fn write_batches(out: &mut impl Write, batches: &[BatchStatus]) -> io::Result<()> {
+    batches_table(batches).write(out)?;
+    for batch in batches.iter().filter(|batch| batch.interrupted) {
+        let (id, resume) = (&batch.summary.id, resume_command(batch));
+        writeln!(out, "\nBatch {id} was interrupted. To run the rest: {resume}")?;
+    }
+    Ok(())
 }
 
 pub fn running_table(batches: &[BatchStatus]) -> Table {

@@ -18,6 +18,7 @@ mod fleet;
 mod fleet_security;
 mod harnesses;
 mod init;
+mod interrupted;
 mod large_results;
 mod leftovers;
 mod limits;

@@ -101,6 +101,12 @@ impl Worker {
         slots.saturating_sub(self.busy_slots())
     }
 
+    /// Whether it is connected, and not for other batches only.
+    pub fn serves(&self, batch: &BatchId) -> bool {
+        let only = self.report.as_ref().map(|report| &report.only_batches);
+        self.link.is_some() && only.is_some_and(|only| only.is_empty() || only.contains(batch))
+    }
+
     /// `needs` are those of the run.
     pub fn fit<'a>(
         &'a self,
@@ -112,7 +118,7 @@ impl Worker {
         let (Some(report), Some(link)) = (&self.report, &self.link) else {
             return Err(Unfit::Absent);
         };
-        if !report.only_batches.is_empty() && !report.only_batches.contains(batch) {
+        if !self.serves(batch) {
             return Err(Unfit::Absent);
         }
         let closed = report.closed_because.as_ref().or(report.paused_batches.get(batch));

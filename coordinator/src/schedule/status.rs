@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use thunderjar_common::{
     ids::{AttemptId, BatchId, ResultId, WorkerId},
-    plan::{Plan, Run},
+    plan::{Origin, Plan, Run},
     status::{BatchStatus, Phase, RunningRun, WorkerStatus},
 };
 
@@ -31,9 +31,17 @@ impl Scheduler {
         let stuck = running.is_empty() && !next.is_empty() && !could_start;
         let waiting: BTreeSet<_> = waits.into_iter().flat_map(|wait| wait.reasons).collect();
         let summary = batch.record.summary.clone();
-        let status =
-            BatchStatus { summary, running, waiting: waiting.into_iter().collect(), stuck };
+        let interrupted = batch.is_open() && self.is_abandoned(id, &batch.plan);
+        let waiting = waiting.into_iter().collect();
+        let status = BatchStatus { summary, running, waiting, stuck, interrupted };
         Some((status, batch.record.journal_length))
+    }
+
+    /// A batch that reads a checkout in place gets no worker but one that is started for it.
+    fn is_abandoned(&self, id: &BatchId, plan: &Plan) -> bool {
+        let is_local =
+            plan.environments.iter().any(|it| matches!(it.source.origin, Origin::Local(_)));
+        is_local && !self.workers.values().any(|worker| worker.serves(id))
     }
 
     fn running_run(&self, lease: &Lease, plan: &Plan) -> RunningRun {

@@ -7,7 +7,7 @@ use thunderjar_common::{
 };
 
 use crate::{
-    view::{progress::tally, text::seconds},
+    view::{lists::resume_command, progress::tally, text::seconds},
     web::address::Address,
 };
 
@@ -15,6 +15,7 @@ const RUNNING_SHOWN: usize = 12;
 
 pub fn state(status: &BatchStatus) -> Markup {
     let (class, text) = match status.summary.state {
+        BatchState::Open if status.interrupted => ("warn", "! interrupted".to_owned()),
         BatchState::Open if status.stuck => ("warn", "! stuck".to_owned()),
         BatchState::Open => ("busy", "● running".to_owned()),
         state @ (BatchState::Done | BatchState::Settled) => ("plain", state.to_string()),
@@ -47,17 +48,27 @@ pub fn progress(status: &BatchStatus) -> Markup {
                 (summary.counts.finished()) " of " (count(summary.runs, "run")) " finished"
                 @if summary.counts.finished() > 0 { ": " (tally(summary)) }
             }
-            @for reason in status.waiting.iter().take(RUNNING_SHOWN) { p.warn { "! Waiting: " (reason) } }
-            @for run in status.running.iter().take(RUNNING_SHOWN) {
-                p.running {
-                    span.badge.busy { (run.phase) } " "
-                    a href=(Address::of_run(&run.id)) data-item { (run.task) " · " (run.arm) " #" (run.trial) }
-                    span.muted { " on " (run.worker) ", " (seconds(run.started_at.elapsed().unwrap_or_default().as_secs_f64())) }
-                }
+            @if status.interrupted {
+                p.warn { "! Interrupted. To run the rest: " code { (resume_command(status)) } }
+            } @else {
+                (activity(status))
             }
-            @if status.running.len() > RUNNING_SHOWN {
-                p.muted { "and " (count(status.running.len() - RUNNING_SHOWN, "more run")) }
+        }
+    }
+}
+
+fn activity(status: &BatchStatus) -> Markup {
+    html! {
+        @for reason in status.waiting.iter().take(RUNNING_SHOWN) { p.warn { "! Waiting: " (reason) } }
+        @for run in status.running.iter().take(RUNNING_SHOWN) {
+            p.running {
+                span.badge.busy { (run.phase) } " "
+                a href=(Address::of_run(&run.id)) data-item { (run.task) " · " (run.arm) " #" (run.trial) }
+                span.muted { " on " (run.worker) ", " (seconds(run.started_at.elapsed().unwrap_or_default().as_secs_f64())) }
             }
+        }
+        @if status.running.len() > RUNNING_SHOWN {
+            p.muted { "and " (count(status.running.len() - RUNNING_SHOWN, "more run")) }
         }
     }
 }
