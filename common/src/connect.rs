@@ -63,10 +63,12 @@ impl Access {
                 self.ca_certificate.as_ref().context("the access file has no CA certificate")?;
             endpoint = endpoint
                 .tls_config(ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)))?
-                .connect_timeout(Duration::from_secs(5))
-                .http2_keep_alive_interval(Duration::from_secs(5))
-                .keep_alive_timeout(Duration::from_secs(10));
+                .connect_timeout(Duration::from_secs(5));
         }
+        // A local coordinator can fall silent too, if its process is stopped.
+        let endpoint = endpoint
+            .http2_keep_alive_interval(Duration::from_secs(5))
+            .keep_alive_timeout(Duration::from_secs(10));
         let mut bearer: MetadataValue<Ascii> = format!("Bearer {}", self.token).parse()?;
         bearer.set_sensitive(true);
         Ok(Connection(InterceptedService::new(endpoint.connect_lazy(), BearerToken(bearer))))

@@ -36,6 +36,7 @@ mod regrading;
 mod samples;
 mod sealed;
 mod snapshots;
+mod stopped_coordinator;
 mod submodules;
 mod support;
 mod transfer;

@@ -7,6 +7,7 @@ use std::{
     },
     io::Write,
     path::{Path, PathBuf},
+    pin::pin,
     process::{Child, Command, Stdio},
     time::{Duration, Instant},
 };
@@ -20,16 +21,23 @@ use thunderjar_common::{
 };
 use thunderjar_coordinator::{Listen, Options, StoreBusy};
 use thunderjar_proto::KeepAliveResponse;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    net::UnixStream,
+    signal::unix::{SignalKind, signal},
+    time::timeout,
+};
 use tonic::{Code, Streaming};
 
 use crate::{client::Client, helpers::helper_program, local::DataFolders};
 
+const LOG_FILE: &str = "coordinator.log";
 const SERVE_ARGUMENT: &str = "--serve-local-store";
 /// The background process exits with this once it has written why to its log.
 const CANNOT_SERVE: i32 = 2;
 
 const LINGER: Duration = Duration::from_secs(5);
+/// After this long, the user is told what the command is waiting for.
+const QUIET_WAIT: Duration = Duration::from_secs(3);
 const START_PATIENCE: Duration = Duration::from_secs(60);
 
 /// A socket's path may have about 100 bytes, which a repository's own may exceed.
@@ -121,10 +129,37 @@ pub async fn connect(data: &DataFolders) -> Result<Client> {
 }
 
 async fn reach(store: &Path) -> Result<(Client, Streaming<KeepAliveResponse>)> {
-    let log = store.join("coordinator.log");
+    let mut reaching = pin!(reach_or_start(store));
+    if let Ok(reached) = timeout(QUIET_WAIT, &mut reaching).await {
+        return reached;
+    }
+    tracing::warn!("still waiting: {}", explain_silence(store).await);
+    match timeout(START_PATIENCE - QUIET_WAIT, reaching).await {
+        Ok(reached) => reached,
+        Err(_) => bail!("{}", explain_silence(store).await),
+    }
+}
+
+/// The system accepts a connection for a stopped process too, and names that process.
+async fn explain_silence(store: &Path) -> String {
+    let listener =
+        async { UnixStream::connect(socket_path(store).ok()?).await.ok()?.peer_cred().ok()?.pid() };
+    match listener.await {
+        Some(pid) => format!(
+            "the store's coordinator, process {pid}, does not answer; if it was stopped, `kill -CONT {pid}` lets it go on, and `kill -KILL {pid}` loses no result"
+        ),
+        None => format!(
+            "the store's coordinator has not started; look at {}",
+            store.join(LOG_FILE).display()
+        ),
+    }
+}
+
+async fn reach_or_start(store: &Path) -> Result<(Client, Streaming<KeepAliveResponse>)> {
+    let log = store.join(LOG_FILE);
     let (started, mut child) = (Instant::now(), None::<Child>);
     socket_path(store)?;
-    while started.elapsed() < START_PATIENCE {
+    loop {
         if let Ok(access) = access(store, CLIENT_ACCESS_FILE) {
             let client = Client::new(&access, None)?;
             match client.keep_alive().await {
@@ -162,7 +197,6 @@ async fn reach(store: &Path) -> Result<(Client, Streaming<KeepAliveResponse>)> {
         )
         .await;
     }
-    bail!("the store's coordinator does not answer; look at {}", log.display())
 }
 
 fn spawn(store: &Path, log: &Path) -> Result<Child> {
