@@ -85,6 +85,15 @@ pub fn measure() {
             });
             row(&format!("{query}, starting the coordinator"), format!("{cold:7.1}"));
         }
+        wait_for_exit();
+        std::fs::remove_dir_all(project.root.join(".git/thunderjar/index")).unwrap();
+        row(
+            "list batches, rebuilding the index",
+            format!("{:7.0}", time_thunderjar(&project, "list batches")),
+        );
+        peak("in that rebuild");
+        row("verify", format!("{:7.0}", time_thunderjar(&project, "verify")));
+        wait_for_exit();
         let first_id = std::io::BufRead::lines(std::io::BufReader::new(
             File::open(project.root.join("results.jsonl")).unwrap(),
         ))
