@@ -5,7 +5,7 @@
 # Debian keeps one version of each package, so a pinned one would soon be gone.
 # hadolint global ignore=DL3008
 
-FROM rust:1.95-trixie AS build
+FROM rust:1.100-trixie AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \

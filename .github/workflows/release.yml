@@ -27,7 +27,7 @@ jobs:
           persist-credentials: false
       - name: Build, and try the demo
         run: |
-          rustup update stable
+          rustup default 1.100
           cargo install --locked --no-track --path cli --root "$NAME"
           test "$("$NAME/bin/thunderjar" --version)" = "thunderjar ${GITHUB_REF_NAME#v}"
           "$NAME/bin/thunderjar" demo

@@ -110,12 +110,16 @@ checked_text!(UserName, "user name", NAME);
 checked_text!(WorkerName, "worker name", NAME);
 checked_text!(
     /// A full id in plans. Imported results may hold a short one.
-    CommitId, "commit id", TOKEN
+    CommitId,
+    "commit id",
+    TOKEN
 );
 checked_text!(BatchId, "batch id", TOKEN);
 checked_text!(
     /// Belongs to a run, so a retry or a resume replaces the run's result and adds none.
-    ResultId, "result id", TOKEN
+    ResultId,
+    "result id",
+    TOKEN
 );
 checked_text!(WorkerId, "worker id", TOKEN);
 checked_text!(Digest, "digest", TOKEN);

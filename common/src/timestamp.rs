@@ -8,7 +8,8 @@ use serde::{Deserialize, de::Error};
 pub fn deserialize<'de, D: serde::Deserializer<'de>>(
     deserializer: D,
 ) -> Result<SystemTime, D::Error> {
-    let time = SystemTime::from(jiff::Timestamp::deserialize(deserializer)?);
+    let time = jiff::Timestamp::deserialize(deserializer)?;
+    let time = SystemTime::try_from(time).map_err(D::Error::custom)?;
     if time < SystemTime::UNIX_EPOCH {
         Err(D::Error::custom("a time before 1970 cannot be right"))
     } else {

@@ -154,7 +154,7 @@ fn unquote(quoted: &str) -> String {
     for part in parts {
         match part.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok()) {
             Some(byte) => bytes.extend([byte].into_iter().chain(part[3..].bytes())),
-            None => bytes.extend([b'\\'].into_iter().chain(part.bytes())),
+            None => bytes.extend(b"\\".iter().chain(part.as_bytes())),
         }
     }
     String::from_utf8_lossy(&bytes).into_owned()

@@ -221,7 +221,7 @@ impl Reader<'_> {
 
     fn add_word(&mut self, list: &mut List, word: Word) {
         let written = &self.source[word.span.clone()];
-        match Some(written).filter(|_| list.command.is_empty() && !list.in_header) {
+        match (list.command.is_empty() && !list.in_header).then_some(written) {
             Some("if" | "elif" | "while" | "until") => list.in_condition = true,
             Some("then" | "else" | "do") => list.in_condition = false,
             Some("{") => {}

@@ -217,7 +217,7 @@ fn contrast(
     let (baseline, candidate) = (&pool.arms[indexes.0], &pool.arms[indexes.1]);
     let names = format!("{} and {}", labels[indexes.0], labels[indexes.1]);
     let (mut alike, mut unlike, mut parts) = (Vec::new(), Vec::new(), BTreeSet::new());
-    for task in 0..pool.tasks.len() {
+    for (task, task_id) in pool.tasks.iter().enumerate() {
         let is_graded = |arm: &&PooledArm| arm.runs(task, Reading::AsGraded).next().is_some();
         let both = baseline.fingerprint(task).zip(candidate.fingerprint(task));
         let is_meant = |part: &&str| match *part {
@@ -234,7 +234,7 @@ fn contrast(
             alike.push(task);
         }
         if !differences.is_empty() && [baseline, candidate].iter().all(is_graded) {
-            unlike.push(pool.tasks[task]);
+            unlike.push(*task_id);
             parts.extend(differences);
         }
     }

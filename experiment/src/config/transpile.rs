@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::Path};
 use anyhow::{Result, anyhow};
 use oxc::{
     allocator::Allocator,
-    ast::ast::{ObjectExpression, ObjectPropertyKind, PropertyKind},
+    ast::ast::{ObjectExpression, ObjectPropertyKind},
     ast_visit::Visit,
     codegen::{Codegen, CodegenOptions},
     diagnostics::Diagnostics,
@@ -91,10 +91,9 @@ impl<'a> Visit<'a> for DuplicateKeys {
         let mut seen = HashSet::new();
         for member in &object.properties {
             let named = match member {
-                ObjectPropertyKind::ObjectProperty(property)
-                    if property.kind == PropertyKind::Init =>
-                {
-                    property.key.static_name().map(|name| (name.into_owned(), property.span.start))
+                ObjectPropertyKind::ObjectProperty(property) => {
+                    let name = property.key.static_name();
+                    name.and_then(|name| Some((name.as_str()?.to_owned(), property.span.start)))
                 }
                 _ => None,
             };

@@ -96,7 +96,7 @@ impl Grader<'_> {
         };
         let Tests { passed, failed, mut failed_names, mut passed_names, .. } = tests;
         failed_names.truncate(FAILED_TESTS_NAMED);
-        let mut room = Some(RESULT_BYTES / 2).filter(|_| suite.lists_passed);
+        let mut room = suite.lists_passed.then_some(RESULT_BYTES / 2);
         passed_names.retain(|name| {
             room = room.and_then(|room| room.checked_sub(name.len() + 3));
             room.is_some()

@@ -69,7 +69,7 @@ pub fn search(grep: &Grep, work: &Beneath, haystacks: &[Haystack]) -> Result<Gra
     let passed = (occurrences > 0) == (grep.expect == Expect::Present);
     Ok(Grade {
         passed,
-        detail: Some(detail).filter(|_| !passed || occurrences > 0 || searched == 0),
+        detail: (!passed || occurrences > 0 || searched == 0).then_some(detail),
         tests: None,
     })
 }

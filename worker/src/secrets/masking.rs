@@ -160,7 +160,7 @@ mod tests {
         let mut stream = Secrets::new([("KEY", "aaaaaaaaaaaa")]).unwrap().stream();
         assert_eq!(stream.push(b"thinking\n"), b"thinking\n");
         stream.push(b"YWFh");
-        for byte in [b'\n', b'a'] {
+        for byte in *b"\na" {
             (0..100).for_each(|_| drop(stream.push(&[byte; 100])));
             assert!(stream.held_back.len() < 1000);
         }
