@@ -19,8 +19,9 @@ fn a_prompt_held_in_memory_gets_a_verdict() {
     repo.commit(Some("HEAD"), &author, &author, "Start", &tree, &[]).unwrap();
     fs::write(root.join("thunderjar.toml"), CONFIG).unwrap();
 
-    let example = std::env::current_exe().unwrap().with_file_name("../examples/compare_prompt");
-    let mut example = Command::new(example);
+    let own_file = std::env::current_exe().unwrap();
+    let mut places = own_file.ancestors().map(|folder| folder.join("examples/compare_prompt"));
+    let mut example = Command::new(places.find(|path| path.is_file()).unwrap());
     example
         .env_clear()
         .env("HOME", home)
