@@ -390,7 +390,7 @@ impl RunResult {
         });
         if let Some((ours, theirs)) = self.fingerprint.as_mut().zip(regrading.fingerprint.as_ref())
         {
-            ours.grader = theirs.grader.clone();
+            ours.grader = ours.grader_after(theirs);
         }
         let measurements = regrading.measurements.iter().cloned();
         if self.outcome == Outcome::Timeout {

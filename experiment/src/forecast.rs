@@ -64,7 +64,11 @@ impl<'a> StoredRuns<'a> {
                 cell.fingerprint == Some(self.fingerprint(plan, task, arm))
                     && (versions[arm].is_none() || versions[arm] == cell.harness_version)
             };
-            self.cells(plan, task, arm).filter(same).map(|cell| cell.graded).sum()
+            let stored: u32 =
+                self.cells(plan, task, arm).filter(same).map(|cell| cell.graded).sum();
+            // A comparison follows the newest run, so it takes one to bring older ones back.
+            let are_pooled = self.cells(plan, task, arm).filter(same).any(|cell| cell.current);
+            if are_pooled { stored } else { stored.min(plan.trials - 1) }
         };
         (0..plan.tasks.len())
             .flat_map(|task| (0..plan.arms.len()).map(move |arm| of_cell(task, arm)))

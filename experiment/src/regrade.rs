@@ -131,8 +131,7 @@ impl Session {
                 }
             };
             // With nothing new to learn, only work that the patch lacks could change the grade.
-            let is_current =
-                |then: &Fingerprint| then.task == today.task && then.grader == today.grader;
+            let is_current = |then: &Fingerprint| then.grader == then.grader_after(today);
             if result.fingerprint.as_ref().is_some_and(is_current) {
                 skip("neither the task nor its grader has changed");
                 continue;

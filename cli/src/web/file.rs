@@ -1,6 +1,7 @@
 //! The dashboard's views as one HTML file, written a run at a time.
 
 use std::{collections::HashSet, io::Write};
+use thunderjar_experiment::client::unless_damaged;
 
 use anyhow::Result;
 use maud::{Markup, html};
@@ -34,13 +35,15 @@ pub enum Include {
     Transcripts,
 }
 
+/// Returns the results that are damaged, and so cannot be opened in it.
 pub async fn write_file(
     client: &Client,
     scopes: &[Scope],
     options: &CompareOptions,
     include: &[Include],
     out: &mut impl Write,
-) -> Result<()> {
+) -> Result<Vec<ResultId>> {
+    let mut damaged = Vec::new();
     let title = if let [only] = scopes { only.title() } else { count(scopes.len(), "experiment") };
     // Nothing is written before the first answer, so a refusal leaves no half of a page.
     let (start, end) = file_frame(&title);
@@ -54,10 +57,12 @@ pub async fn write_file(
         write(report(scope, &detail, number))?;
         let mut written = HashSet::new();
         for RunOutcome { id, .. } in detail.all_runs().filter(|run| written.insert(&run.id)) {
-            write(run_view(&client, id, include, number).await?)?;
+            let view = run_view(&client, id, include, number).await;
+            unless_damaged(id, view, &mut damaged)?.map(&mut write).transpose()?;
         }
     }
-    Ok(writeln!(out, "{}", end.0)?)
+    writeln!(out, "{}", end.0)?;
+    Ok(damaged)
 }
 
 fn report(scope: &Scope, detail: &ComparisonDetail, number: usize) -> Markup {

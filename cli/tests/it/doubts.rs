@@ -43,7 +43,7 @@ fn hiding_a_file_or_granting_a_path_or_no_sandbox_ends_the_pooling() {
     let agent = "cp answer done; exit 0";
     project.grade(agent, [done()], json!({}));
     project.configure(agent, [done()], json!({ "hide": ["answer"] }));
-    project.thunderjar("run --missing").ok().says("Result FAIL").says("hidden or granted paths");
+    project.thunderjar("run --missing").ok().says("Result FAIL").says("paths or variables");
     let grant = json!({ "hide": ["answer"], "sandbox": { "read": ["/no/such"] } });
     project.configure(agent, [done()], grant);
     project.thunderjar("run --missing").ok().says("Left out 2 older results");
@@ -66,4 +66,58 @@ fn a_regrade_keeps_the_prompt_that_the_run_had_and_moves_its_batchs_tally() {
     let batches = project.thunderjar("list batches --format json").list();
     let batch = batches.iter().find(|batch| batch["experiment"] == "e").unwrap();
     assert_eq!([&batch["counts"]["passed"], &batch["counts"]["failed"]], [0, 1]);
+}
+
+#[test]
+fn a_partial_regrade_stays_in_view_after_more_runs() {
+    let mut project = Project::new(&[]);
+    project.set_env("PASSWORD", "swordfish");
+    let mut more =
+        two_arms(&format!("{EVEN}; exit 0"), &format!("{EVEN} || echo swordfish > wrong"));
+    more["passEnv"] = json!(["PASSWORD"]);
+    project.configure("", [done()], more.clone());
+    project.thunderjar("run --trials 4").ok();
+    project.configure("", [command("test -f done")], more);
+    project.thunderjar("regrade").ok();
+    project.thunderjar("run").ok();
+    project.thunderjar("compare").ok().says("2 not regraded");
+}
+
+#[test]
+fn a_config_that_is_changed_back_gets_its_own_grades_again() {
+    let project = Project::new(&[]);
+    let configure = |mode: &str| {
+        let check = command("test -e done && test $MODE = good");
+        project.configure("touch done", [check], json!({ "env": { "MODE": mode } }));
+    };
+    configure("good");
+    project.thunderjar("run --trials 3").ok();
+    configure("bad");
+    project.thunderjar("regrade").ok().says("PASS → FAIL");
+    configure("good");
+    project.thunderjar("regrade").ok().says("FAIL → PASS");
+    configure("bad");
+    project.thunderjar("run --trials 3").ok();
+    configure("good");
+    project.thunderjar("run --trials 3 --missing").ok().says("Passed 4/4");
+}
+
+#[test]
+fn missing_counts_no_run_with_other_passed_variables_or_another_version_of_the_cli() {
+    let mut project = Project::new(&[]);
+    let runs_after = |project: &Project, passed: &[&str]| {
+        let harness = json!({ "preset": "aider", "passEnv": passed });
+        project.configure(
+            "",
+            [done()],
+            json!({ "commands": { "harnesses": { "agent": harness } } }),
+        );
+        project.thunderjar("run --missing").ok();
+        project.results().len()
+    };
+    project.install("aider", "echo aider 1.0; touch done");
+    assert_eq!([runs_after(&project, &[]), runs_after(&project, &[])], [1, 1]);
+    assert_eq!(runs_after(&project, &["ANSWER"]), 2);
+    project.install("aider", "echo aider 1.1; touch done");
+    assert_eq!([runs_after(&project, &["ANSWER"]), runs_after(&project, &["ANSWER"])], [3, 3]);
 }

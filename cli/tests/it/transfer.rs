@@ -154,3 +154,24 @@ fn a_store_and_a_backup_of_format_1_open_whole_and_their_batch_resumes() {
         fleet.ctl(&format!("resume {}", first["batchId"])).ok().says("Passed 2/4");
     }
 }
+
+#[test]
+fn a_store_of_format_1_gets_back_what_its_damaged_index_has_lost() {
+    for length in [0, 5000] {
+        let project = Project::new(&[]);
+        let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stores/format-1.tar.gz");
+        Background::start(project.program("tar").args(["-xzf", archive, "--no-same-owner"]))
+            .finish()
+            .ok();
+        let data = project.outside("coordinator");
+        std::fs::rename(project.root.join("data"), &data).unwrap();
+        let index = std::fs::File::options().write(true).open(data.join("index/db")).unwrap();
+        index.set_len(length).unwrap();
+
+        let fleet = Fleet::start(&project, "");
+        fleet.ctl("verify").ok().says("its old index had lost");
+        let export = fleet.ctl("export --project sample --include patches").ok().stdout;
+        let whole = std::fs::read_to_string(project.root.join("export.jsonl")).unwrap();
+        assert_eq!(export, whole);
+    }
+}

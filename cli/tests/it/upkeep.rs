@@ -31,7 +31,7 @@ fn damage_is_named_costs_only_itself_and_is_mended_by_an_import() {
     let agent = "echo answer-$THUNDERJAR_TRIAL-$((6 * 7)) > done";
     project.configure(agent, [command("grep -q 42 done")], json!({}));
     project.thunderjar("run --trials 3").ok();
-    project.thunderjar("verify").ok().says("Checked 4 results").says("All is sound");
+    project.thunderjar("verify").ok().says("Checked 3 results").says("All is sound");
     let ids =
         Vec::from_iter(project.results().iter().map(|it| it["id"].as_str().unwrap().to_owned()));
     let documents = project.root.join(".git/thunderjar/documents");
@@ -46,6 +46,13 @@ fn damage_is_named_costs_only_itself_and_is_mended_by_an_import() {
     project.thunderjar("doctor").exits(1).says("damaged");
     let export = project.thunderjar("export").exits(3).says(&format!("Left out result {}", ids[2]));
     assert_eq!(export.stdout.lines().count(), 2);
+    for format in ["swebench", "jsonl --include patches", "html --include patches"] {
+        project
+            .thunderjar(&format!("export --format {format}"))
+            .exits(3)
+            .says(&ids[1])
+            .says(&ids[2]);
+    }
     project.thunderjar("compare").ok().says("Passed 3/3");
     project.configure(agent, [command("grep -qs 42 done")], json!({}));
     project.thunderjar("regrade").exits(3).says("Regraded 1 result; 0 changed").says(&ids[1]);
@@ -121,4 +128,23 @@ fn a_batch_that_runs_is_not_deleted() {
     fleet.ctl(&format!("cancel {batch}")).ok();
     fleet.ctl(&format!("delete --batch {batch} --yes")).ok();
     assert_eq!(fleet.ctl("list batches --format json").ok().list().len(), 0);
+}
+
+#[test]
+fn deleting_reaches_the_files_of_a_damaged_record_and_the_plan_of_a_regrade() {
+    let project = Project::new(&[]);
+    let text = || json!({ "tasks": { "t": { "prompt": "The key is swordfish." } } });
+    let agent = "echo leak-$THUNDERJAR_TRIAL-$((6 * 7)) | tee done";
+    project.configure(agent, [done()], text());
+    project.thunderjar("run --trials 2").ok();
+    let (store, results) = (project.root.join(".git/thunderjar"), project.results());
+    overwrite(&store.join("documents"), r#""trial":2"#, r#""trial":7"#);
+    project.thunderjar(&format!("delete {} --yes", results[1]["id"])).ok();
+    assert_eq!(files_with(&store, "leak-2-42"), [""; 0]);
+    assert!(project.show(&results[0], "patch").contains("leak-1-42"));
+
+    project.configure(agent, [command("test -s done")], text());
+    project.thunderjar("regrade").ok().says("Regraded 1 result");
+    project.thunderjar("delete --experiment e --yes").ok();
+    assert_eq!(files_with(&store, "swordfish"), [""; 0]);
 }

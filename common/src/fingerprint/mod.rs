@@ -1,5 +1,6 @@
 //! Decides which results measure the same thing and may be pooled.
 
+use crate::plan::Arm;
 use thunderjar_proto::Wire;
 mod v1;
 
@@ -18,7 +19,7 @@ pub struct Fingerprint {
     /// Which inputs the digests are of. Results of different versions never pool. JSON leaves out a 1.
     #[serde(default = "first_version", skip_serializing_if = "is_first_version")]
     pub version: u32,
-    /// Of `hide` and the sandbox's grants, where there are any.
+    /// Of `hide`, the sandbox's grants and the names of passed variables, where there are any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub access: Option<Digest>,
     /// Only the worker knows this.
@@ -41,8 +42,19 @@ impl Fingerprint {
         v1::fingerprint(&plan.tasks[task], plan.commit_of(task, arm), environment, &plan.arms[arm])
     }
 
-    pub fn access_of(environment: &Environment) -> Option<Digest> {
-        v1::access(environment)
+    /// Completes one that lacks what its run was granted, as those of format 1 do.
+    pub fn with_grants(self, environment: &Environment, arm: &Arm) -> Self {
+        Self { access: v1::access(environment), arm: v1::with_passed(self.arm, arm), ..self }
+    }
+
+    /// Its grader's digest once it is graded again as `regrading` says. Another environment than the
+    /// run's own can change the grade too.
+    pub fn grader_after(&self, regrading: &Self) -> Digest {
+        let Self { task, access, grader, .. } = regrading;
+        if (task, access) == (&self.task, &self.access) {
+            return grader.clone();
+        }
+        Digest::of(&(grader, task, access))
     }
 
     /// Whether the agent had the same job and the same means, however it was graded.
@@ -58,7 +70,7 @@ impl Fingerprint {
             ("task", is_alike && self.task != other.task),
             ("arm", is_alike && self.arm != other.arm),
             ("grader", is_alike && self.grader != other.grader),
-            ("hidden or granted paths", self.access != other.access),
+            ("paths or variables that a run gets", self.access != other.access),
             ("use of a sandbox", self.unsandboxed != other.unsandboxed),
         ];
         parts.into_iter().filter_map(|(name, differs)| differs.then_some(name))

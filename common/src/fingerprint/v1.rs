@@ -3,6 +3,7 @@
 //! The model is taken apart field by field. A new field then stops the build here until someone
 //! decides: leave it out, or write another version.
 
+use crate::ids::VariableName;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
@@ -128,7 +129,7 @@ pub fn fingerprint(
         setup_pass_env: _,
         sandbox: _,
     } = environment;
-    let access = access(environment);
+    let granted = environment;
     let history = match history {
         History::None => "none",
         History::Full => "full",
@@ -145,20 +146,40 @@ pub fn fingerprint(
         arm: arm_digest(arm),
         grader: Digest::of(&GraderInput(checks.collect(), globs(protect), tests)),
         version: VERSION,
-        access,
+        access: None,
         unsandboxed: false,
+    }
+    .with_grants(granted, arm)
+}
+
+/// What is hidden, what may be read and written, and what is passed. Their order changes nothing.
+#[derive(Default, PartialEq, Serialize)]
+struct AccessInput<'a>(
+    BTreeSet<&'a str>,
+    BTreeSet<&'a Path>,
+    BTreeSet<&'a Path>,
+    [BTreeSet<&'a str>; 2],
+);
+
+pub fn access(environment: &Environment) -> Option<Digest> {
+    let Environment { hide, sandbox, pass_env, setup_pass_env, .. } = environment;
+    let ExtraPaths { read, write } = sandbox;
+    let [read, write] = [read, write].map(|paths| paths.iter().map(AsRef::as_ref).collect());
+    let hide = hide.iter().map(RepoPath::as_str).collect();
+    let input = AccessInput(hide, read, write, [names(pass_env), names(setup_pass_env)]);
+    (input != AccessInput::default()).then(|| Digest::of(&input))
+}
+
+/// The arm's digest, with the names of the variables that its harness alone is passed.
+pub fn with_passed(digest: Digest, arm: &Arm) -> Digest {
+    match arm.agent.harness().filter(|harness| !harness.pass_env.is_empty()) {
+        Some(harness) => Digest::of(&(digest.as_str(), names(&harness.pass_env))),
+        None => digest,
     }
 }
 
-/// What is hidden, what may be read and what may be written. Their order changes nothing.
-#[derive(Default, PartialEq, Serialize)]
-struct AccessInput<'a>(BTreeSet<&'a str>, BTreeSet<&'a Path>, BTreeSet<&'a Path>);
-
-pub fn access(Environment { hide, sandbox, .. }: &Environment) -> Option<Digest> {
-    let ExtraPaths { read, write } = sandbox;
-    let [read, write] = [read, write].map(|paths| paths.iter().map(AsRef::as_ref).collect());
-    let input = AccessInput(hide.iter().map(RepoPath::as_str).collect(), read, write);
-    (input != AccessInput::default()).then(|| Digest::of(&input))
+fn names(variables: &[VariableName]) -> BTreeSet<&str> {
+    variables.iter().map(VariableName::as_str).collect()
 }
 
 fn arm_digest(arm: &Arm) -> Digest {

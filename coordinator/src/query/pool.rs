@@ -102,14 +102,13 @@ pub fn pool<'a>(rows: &'a [Row], batches: &[BatchId]) -> Pool<'a> {
         cells.keys().map(|key| key.2).collect::<BTreeSet<_>>().into_iter().collect();
     let mut arms = BTreeMap::new();
     let mut left_out: BTreeMap<String, (usize, BTreeSet<&TaskId>)> = BTreeMap::new();
-    let currents: HashMap<_, _> = cells.iter().map(|(key, rows)| (*key, current(rows))).collect();
     let mut last_regrades: HashMap<&TaskId, &Row> = HashMap::new();
-    for row in currents.values().flatten().filter(|row| row.is_regraded) {
+    for row in rows.iter().filter(|row| row.is_regraded) {
         let last = last_regrades.entry(&row.task).or_insert(row);
-        *last = std::cmp::max_by_key(*last, *row, |row| row.graded_at);
+        *last = std::cmp::max_by_key(*last, row, |row| row.graded_at);
     }
-    for (key @ (batch, name, task), rows) in cells {
-        let Some(newest) = currents[&key].or(rows.last().copied()) else { continue };
+    for ((batch, name, task), rows) in cells {
+        let Some(newest) = current(&rows).or(rows.last().copied()) else { continue };
         let was_passed_over = |row: &Row| {
             let regrade = last_regrades.get(task).filter(|it| row.graded_at < it.graded_at);
             regrade.is_some_and(|it| {

@@ -1,11 +1,13 @@
 //! Opens the data folder, and makes writes to it durable.
 
+use super::salvage;
 use std::{
     fs::{self, File, TryLockError},
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, RwLock},
     time::{Duration, SystemTime},
 };
+use thunderjar_common::words::count;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -93,8 +95,14 @@ impl Store {
         let documents = Documents::open(&folder.join(DOCUMENTS_FILE))?;
         let artifacts = BlobDir::open(folder.join(ARTIFACTS_DIR))?;
         let needs_catalog = !Catalog::exists(folder) && documents.length()? > 0;
+        let mut salvaged = 0;
         let migrated = needs_catalog
-            .then(|| format1::migrate(format1::read_index(folder)?, &documents, &artifacts))
+            .then(|| {
+                let listed = format1::read_index(folder, format)?;
+                let mut records = format1::migrate(listed, &documents, &artifacts)?;
+                salvaged = salvage::add_unlisted(&mut records, &documents)?;
+                anyhow::Ok(records)
+            })
             .transpose()?;
         // This comes first, since an older Thunderjar would write past the catalog.
         if format != Some(FORMAT_VERSION) {
@@ -105,6 +113,10 @@ impl Store {
         let (index, mut repairs) = index::open(folder, &mut catalog)?;
         if needs_catalog {
             repairs = vec![format!("the store has been upgraded to format {FORMAT_VERSION}")];
+            repairs.extend((salvaged > 0).then(|| {
+ let results = count(salvaged, "result");
+ format!("its old index had lost {results}; each is back, but its batch may be missing or short")
+}));
         }
         let ends = index.get(Table::Ends.key([]))?.map(|json| serde_json::from_slice(&json));
         let mut ends: Ends = ends.transpose()?.unwrap_or_default();

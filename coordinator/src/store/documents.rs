@@ -20,6 +20,10 @@ pub struct DocumentRef {
 }
 
 impl DocumentRef {
+    pub fn of(offset: u64, bytes: &[u8]) -> Result<Self> {
+        Ok(Self { offset, length: bytes.len().try_into()?, checksum: crc32fast::hash(bytes) })
+    }
+
     pub fn range(self) -> Range<u64> {
         self.offset..self.offset + u64::from(self.length)
     }
@@ -36,7 +40,7 @@ impl Documents {
         Ok(self.0.metadata()?.len())
     }
 
-    fn unchecked(&self, at: DocumentRef) -> Option<Vec<u8>> {
+    pub fn unchecked(&self, at: DocumentRef) -> Option<Vec<u8>> {
         let mut bytes = vec![0; at.length as usize];
         self.0.read_exact_at(&mut bytes, at.offset).ok().map(|()| bytes)
     }
@@ -64,22 +68,40 @@ impl Documents {
         Appender { file: &self.0, offset, pending: Vec::new() }
     }
 
+    /// The parts of the file that none of the `known` documents covers.
+    fn gaps(&self, mut known: Vec<DocumentRef>) -> io::Result<Vec<Range<u64>>> {
+        known.sort_by_key(|at| at.offset);
+        let (mut from, end, mut gaps) = (0, self.length()?, Vec::new());
+        for next in known.into_iter().map(DocumentRef::range).chain(std::iter::once(end..end)) {
+            gaps.extend(Some(from..next.start.min(end)).filter(|gap| !gap.is_empty()));
+            // Each document has a line break after it.
+            from = from.max(next.end + 1);
+        }
+        Ok(gaps)
+    }
+
+    /// The offset and bytes of each part that none of the `known` documents covers.
+    pub fn all_but(
+        &self,
+        known: Vec<DocumentRef>,
+    ) -> io::Result<impl Iterator<Item = io::Result<(u64, Vec<u8>)>>> {
+        Ok(self.gaps(known)?.into_iter().map(|Range { start, end }| {
+            let mut bytes = vec![0; (end - start) as usize];
+            self.0.read_exact_at(&mut bytes, start).map(|()| (start, bytes))
+        }))
+    }
+
     /// Writes over all but the `kept` documents, so nothing stays that was deleted, replaced or torn.
-    pub fn erase_all_but(&self, mut kept: Vec<DocumentRef>) -> io::Result<()> {
+    pub fn erase_all_but(&self, kept: Vec<DocumentRef>) -> io::Result<()> {
         const STEP: u64 = 1 << 20;
-        kept.sort_by_key(|at| at.offset);
-        let (mut from, end) = (0, self.length()?);
-        for next in kept.into_iter().map(DocumentRef::range).chain(std::iter::once(end..end)) {
-            let until = next.start.min(end);
-            for start in (from..until).step_by(STEP as usize) {
-                let mut bytes = vec![0; STEP.min(until - start) as usize];
+        for gap in self.gaps(kept)? {
+            for start in gap.clone().step_by(STEP as usize) {
+                let mut bytes = vec![0; STEP.min(gap.end - start) as usize];
                 self.0.read_exact_at(&mut bytes, start)?;
                 if bytes.iter().any(|byte| !b"\0\n".contains(byte)) {
                     self.erase(start..start + bytes.len() as u64)?;
                 }
             }
-            // Each document has a line break after it.
-            from = from.max(next.end + 1);
         }
         self.0.sync_all()
     }
@@ -113,11 +135,7 @@ impl Appender<'_> {
         self.pending.extend(bytes);
         // So that a person can still find a result with a text tool.
         self.pending.push(b'\n');
-        Ok(DocumentRef {
-            offset,
-            length: bytes.len().try_into()?,
-            checksum: crc32fast::hash(bytes),
-        })
+        DocumentRef::of(offset, bytes)
     }
 
     /// Returns the file's new length once everything is on disk.

@@ -1,5 +1,6 @@
 //! Deletes results, and prunes old logs. When either returns, the bytes are gone from the folder.
 
+use super::documents::Documents;
 use std::{
     collections::{BTreeSet, HashSet},
     fs,
@@ -48,11 +49,27 @@ struct Targets {
 struct Uses {
     going: HashSet<BlobId>,
     staying: HashSet<BlobId>,
+    /// A damaged record goes, so every artifact goes that no other record names.
+    has_unknown_going: bool,
 }
 
 impl Uses {
     fn add<'a>(&mut self, blobs: impl IntoIterator<Item = &'a BlobId>, goes: bool) {
         if goes { &mut self.going } else { &mut self.staying }.extend(blobs.into_iter().cloned());
+    }
+
+    fn add_of_result(&mut self, documents: &Documents, at: Option<DocumentRef>, goes: bool) {
+        let Some(at) = at else { return };
+        match documents.read::<RunResult>(at) {
+            Ok(result) => self.add(result.artifacts.blobs(), goes),
+            Err(_) if goes => self.has_unknown_going = true,
+            // A damaged record can still be mended, so it keeps the files that it still names.
+            Err(_) => {
+                let text =
+                    String::from_utf8_lossy_owned(documents.unchecked(at).unwrap_or_default());
+                self.staying.extend(text.split('"').filter_map(|word| word.parse().ok()));
+            }
+        }
     }
 
     fn unshared(&self) -> impl Iterator<Item = &BlobId> {
@@ -99,11 +116,17 @@ impl Store {
         for record in records.iter().filter(|record| record.summary.experiment.is_reserved()) {
             let id = &record.summary.id;
             let fixed_runs = self.plan(id).map(|plan| plan.fixed_runs).unwrap_or_default();
-            for (run, fixed) in fixed_runs {
+            for (&run, fixed) in &fixed_runs {
                 // A run that regraded a result holds its patch.
-                if fixed.regrades.is_some_and(|regraded| targets.results.contains(&regraded)) {
+                if fixed.regrades.as_ref().is_some_and(|it| targets.results.contains(it)) {
                     targets.results.insert(ResultId::of_run(id, run));
                 }
+            }
+            // Its plan holds the tasks, and goes with the last result that it regraded.
+            let regraded = || fixed_runs.values().filter_map(|fixed| fixed.regrades.as_ref());
+            if regraded().count() > 0 && regraded().all(|it| targets.results.contains(it)) {
+                targets.batches.insert(id.clone());
+                touched.insert(id.clone());
             }
         }
         for id in &targets.results {
@@ -129,20 +152,16 @@ impl Store {
             Err(refusal) => return Ok(Err(refusal)),
         };
         let (mut erased, mut artifacts, mut assets) = <(Erased, Uses, Uses)>::default();
-        let changes = &mut transaction.changes;
+        let (changes, mut stored) = (&mut transaction.changes, Vec::new());
         for record in self.contents()? {
             let (key, content) = record?;
-            let blobs = |at: Option<DocumentRef>| {
-                let result = at.and_then(|at| self.documents.read::<RunResult>(at).ok());
-                result.map(|result| result.artifacts).unwrap_or_default()
-            };
             let document = content.document();
             match content {
                 Content::Result(mut row) => {
                     let in_batch =
                         row.batch.as_ref().is_some_and(|id| targets.batches.contains(id));
                     let goes = in_batch || targets.results.contains(&row.id);
-                    artifacts.add(blobs(document).blobs(), goes);
+                    artifacts.add_of_result(&self.documents, document, goes);
                     if goes && !row.is_deleted && !row.experiment.is_reserved() {
                         erased.results.push(row.id.clone());
                     }
@@ -160,8 +179,11 @@ impl Store {
                 }
                 Content::Attempt(batch, attempt, _) => {
                     let goes = targets.results.contains(&ResultId::of_run(&batch, attempt.run));
-                    artifacts
-                        .add(blobs(document).blobs(), goes || targets.batches.contains(&batch));
+                    artifacts.add_of_result(
+                        &self.documents,
+                        document,
+                        goes || targets.batches.contains(&batch),
+                    );
                     if goes {
                         changes.set_json(key, &(Entry::Attempt(attempt), None::<DocumentRef>))?;
                     }
@@ -184,8 +206,11 @@ impl Store {
                         changes.set_json(Table::Plans.key([batch.as_str()]), &document)?;
                     }
                 }
-                Content::Artifact(..) => {}
+                Content::Artifact(id, _) => stored.push(id),
             }
+        }
+        if artifacts.has_unknown_going {
+            artifacts.going.extend(stored.into_iter().filter(|id| !artifacts.staying.contains(id)));
         }
         for batch in &targets.batches {
             for table in [Table::Batches, Table::BatchTimes, Table::Plans, Table::Format1Plans] {

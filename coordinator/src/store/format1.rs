@@ -14,9 +14,8 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 use thunderjar_common::{
     blobs::BlobDir,
-    fingerprint::Fingerprint,
-    ids::{BatchId, BlobId, Digest, ResultId},
-    plan::Plan,
+    ids::{BatchId, BlobId, ResultId},
+    plan::{Arm, Environment, Plan},
     result::{Outcome, RunResult},
 };
 
@@ -33,7 +32,15 @@ use crate::schedule::{AttemptStanding, BatchRecord, Entry};
 
 const NO_INDEX: &str = "it has results, but neither a catalog nor an index that lists them; restore a backup, or move the folder away and `import` the files of bench/results";
 
-pub fn read_index(folder: &Path) -> Result<Records> {
+/// As much as can still be read, if the folder says that it is of format 1.
+pub fn read_index(folder: &Path, format: Option<u32>) -> Result<Records> {
+    match read_whole_index(folder) {
+        Err(_) if format == Some(1) => Ok(Records::new()),
+        read => read,
+    }
+}
+
+fn read_whole_index(folder: &Path) -> Result<Records> {
     ensure!(folder.join(INDEX_DIR).join("db").exists(), NO_INDEX);
     // A full disk leaves such a file, and sled then never opens again.
     for entry in fs::read_dir(folder.join(INDEX_DIR))? {
@@ -88,8 +95,8 @@ struct Migration<'a> {
     documents: &'a Documents,
     now: SystemTime,
     batch_times: HashMap<BatchId, SystemTime>,
-    /// That part of the fingerprint, which format 1 lacked.
-    access: HashMap<BatchId, Option<Digest>>,
+    /// What each batch granted its runs, which a fingerprint of format 1 lacked.
+    grants: HashMap<BatchId, (Environment, Vec<Arm>)>,
     /// How often each run has ended in an error that `resume` may have rolled again.
     late_errors: HashMap<ResultId, u32>,
 }
@@ -106,7 +113,7 @@ impl<'a> Migration<'a> {
             documents,
             now,
             batch_times,
-            access: HashMap::new(),
+            grants: HashMap::new(),
             late_errors: HashMap::new(),
         })
     }
@@ -122,11 +129,9 @@ impl<'a> Migration<'a> {
             }
             Content::Plan(_, at) => {
                 let at = documents.checksummed(at, is_json);
-                if let Ok(plan) = documents.read(at).and_then(plan) {
-                    self.access.insert(
-                        keys::first_part(key)?,
-                        Fingerprint::access_of(&plan.environments[0]),
-                    );
+                if let Ok(mut plan) = documents.read(at).and_then(plan) {
+                    let grants = (plan.environments.swap_remove(0), plan.arms);
+                    self.grants.insert(keys::first_part(key)?, grants);
                 }
                 serde_json::to_vec(&at)?
             }
@@ -160,9 +165,10 @@ impl<'a> Migration<'a> {
         let late_errors = self.late_errors.get(&row.id).copied().unwrap_or(0);
         row.rerolls = late_errors.saturating_sub(row.rerolls_after());
         // Its plan shows what the sandbox granted, so it goes on pooling with runs that have the same.
-        let access = row.batch.as_ref().and_then(|id| self.access.get(id));
-        if let Some((fingerprint, access)) = row.fingerprint.as_mut().zip(access) {
-            fingerprint.access = access.clone();
+        if let Some((environment, arms)) = row.batch.as_ref().and_then(|id| self.grants.get(id))
+            && let Some(arm) = row.position.and_then(|position| arms.get(position.arm as usize))
+        {
+            row.fingerprint = row.fingerprint.map(|it| it.with_grants(environment, arm));
         }
         row
     }

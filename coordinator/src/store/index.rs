@@ -28,7 +28,13 @@ const READER_PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Serialize, Deserialize)]
 struct Seal {
     catalog_length: u64,
+    /// So the length is known even where the index is damaged.
+    length_checksum: u32,
     checksum: u32,
+}
+
+fn length_checksum(length: u64) -> u32 {
+    crc32fast::hash(&length.to_be_bytes())
 }
 
 fn add_files(path: &Path, hasher: &mut crc32fast::Hasher, buffer: &mut [u8]) -> io::Result<()> {
@@ -72,17 +78,15 @@ pub fn position(catalog: &Catalog) -> (Vec<u8>, Vec<u8>) {
 pub fn open(folder: &Path, catalog: &mut Catalog) -> Result<(sled::Db, Vec<String>)> {
     let seal = fs::read(folder.join(SEAL_FILE)).ok();
     let seal = seal.and_then(|json| serde_json::from_slice::<Seal>(&json).ok());
-    let is_as_sealed =
-        seal.as_ref().is_some_and(|seal| checksum(folder).is_ok_and(|sum| sum == seal.checksum));
-    let sealed = is_as_sealed.then(|| open_sled(folder).ok()).flatten();
-    let (key, length) = position(catalog);
-    let held = sealed.as_ref().and_then(|index| index.get(key).ok()?);
-    // The index bears the seal out, which may be damaged like any other file.
-    let sealed_length = seal.as_ref().map(|seal| seal.catalog_length);
-    let known_length = sealed_length.filter(|it| held.as_deref() == Some(&it.to_be_bytes()));
-    if let Some(index) = sealed
-        && held.as_deref() == Some(&length)
-        && catalog.both_end_at(catalog.length())
+    let sound = seal.as_ref().filter(|it| it.length_checksum == length_checksum(it.catalog_length));
+    let known_length = sound.map(|seal| seal.catalog_length);
+    // Opening the index changes its files, so all else is checked first.
+    if let Some(seal) = sound
+        && catalog.both_end_at(seal.catalog_length)
+        && checksum(folder).is_ok_and(|sum| sum == seal.checksum)
+        && let Ok(index) = open_sled(folder)
+        && let (key, length) = position(catalog)
+        && index.get(key).is_ok_and(|held| held.as_deref() == Some(&length))
     {
         fs::remove_file(folder.join(SEAL_FILE))?;
         return Ok((index, Vec::new()));
@@ -142,6 +146,7 @@ pub fn close(folder: &Path, index: sled::Db, catalog: &Catalog) -> Result<()> {
     index.flush()?;
     drop(index);
     wait_until_closed(folder)?;
-    let seal = Seal { catalog_length: catalog.length(), checksum: checksum(folder)? };
+    let (catalog_length, checksum) = (catalog.length(), checksum(folder)?);
+    let seal = Seal { catalog_length, length_checksum: length_checksum(catalog_length), checksum };
     Ok(fs::write(folder.join(SEAL_FILE), serde_json::to_vec(&seal)?)?)
 }

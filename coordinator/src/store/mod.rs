@@ -11,6 +11,7 @@ mod index;
 mod keys;
 mod read;
 mod row;
+mod salvage;
 #[cfg(test)]
 mod tests;
 mod verify;

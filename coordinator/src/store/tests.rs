@@ -167,6 +167,8 @@ fn a_torn_last_commit_is_dropped_but_a_gap_in_both_catalogs_is_refused() {
         if !is_sealed {
             fs::remove_file(folder.path().join("index.seal")).unwrap();
         }
+        // A service that is restarted gets the same answer.
+        Store::open(folder.path()).ok();
         let rows = Store::open(folder.path()).and_then(|store| store.rows(&Selection::default()));
         rows.map(|rows| rows.len() as u32).map_err(|error| format!("{error:#}"))
     };

@@ -30,7 +30,7 @@ impl Store {
             let is_sound = content.document().is_none_or(|at| self.documents.bytes(at).is_ok());
             match content {
                 Content::Result(row) => {
-                    check.results += u64::from(!row.is_deleted);
+                    check.results += u64::from(!row.is_deleted && !row.experiment.is_reserved());
                     damaged.extend((!is_sound).then(|| Damage::of_result(row.id, Part::Record)));
                 }
                 Content::Attempt(batch, attempt, _) => {

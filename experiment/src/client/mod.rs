@@ -7,7 +7,7 @@ mod upkeep;
 
 use anyhow::{Result, anyhow};
 pub(crate) use batches::WatchUpdate;
-pub use results::{CompareOptions, ExportedResults, ImportGroup, StoredResults};
+pub use results::{CompareOptions, ExportedResults, ImportGroup, StoredResults, unless_damaged};
 use thunderjar_common::{
     connect::{Access, Connection, is_outage},
     ids::ProjectId,

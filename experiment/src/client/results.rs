@@ -1,5 +1,6 @@
 //! Queries on stored results, and moving them in and out.
 
+use super::Unreadable;
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
@@ -219,5 +220,20 @@ impl Client {
         Ok(Wire::from_wire(
             &self.answer(self.connection.client().compare_in_detail(request)).await?.detail,
         )?)
+    }
+}
+
+/// `None` if reading a part of this result met damage. The result is then added to `damaged`.
+pub fn unless_damaged<T>(
+    id: &ResultId,
+    read: Result<T>,
+    damaged: &mut Vec<ResultId>,
+) -> Result<Option<T>> {
+    match read {
+        Err(error) if error.is::<Unreadable>() => {
+            damaged.push(id.clone());
+            Ok(None)
+        }
+        read => read.map(Some),
     }
 }

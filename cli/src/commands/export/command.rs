@@ -127,11 +127,12 @@ impl Export {
         if let kind @ (Kind::Html | Kind::Markdown) = self.kind() {
             let scopes = Scope::all_in(client, &selection, many_projects).await?;
             let options = CompareOptions::new(self.baseline.clone(), self.margin);
-            match kind {
+            let damaged = match kind {
                 Kind::Html => write_file(client, &scopes, &options, &self.include, out).await?,
-                _ => markdown::write(client, &scopes, &options, out).await?,
-            }
-            return Ok(out.flush().map(|()| Exit::Done)?);
+                _ => markdown::write(client, &scopes, &options, out).await.map(|()| Vec::new())?,
+            };
+            out.flush()?;
+            return Ok(report_damaged(&damaged));
         }
         let results =
             &mut ResultStream::open(client, &selection, self.arm.as_deref(), self.trial).await?;

@@ -20,7 +20,11 @@ pub async fn write(
         if include.is_empty() {
             write_line(out, str::from_utf8(&json)?)?;
         } else {
-            write_line(out, &with_artifacts(results.client, &json, include).await?)?;
+            let result: RunResult = from_slice(&json)?;
+            let line = with_artifacts(results.client, &result, &json, include).await;
+            if let Some(line) = results.unless_damaged(&result.id, line)? {
+                write_line(out, &line)?;
+            }
         }
     }
     Ok(())
@@ -30,9 +34,13 @@ pub fn write_line(out: &mut impl Write, json: &str) -> Result<()> {
     Ok(writeln!(out, "{}", safe_json(json))?)
 }
 
-async fn with_artifacts(client: &Client, json: &[u8], include: &[Include]) -> Result<String> {
-    let (result, mut fields): (RunResult, Map<String, Value>) =
-        (from_slice(json)?, from_slice(json)?);
+async fn with_artifacts(
+    client: &Client,
+    result: &RunResult,
+    json: &[u8],
+    include: &[Include],
+) -> Result<String> {
+    let mut fields: Map<String, Value> = from_slice(json)?;
     if include.contains(&Include::Patches) {
         let patch = client.whole_artifact(result.artifacts.patch.as_ref()).await?;
         let (text, bytes) = match patch.map(String::from_utf8).transpose() {

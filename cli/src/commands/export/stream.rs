@@ -1,6 +1,7 @@
 //! The results to export, taken one at a time so that memory stays flat.
 
 use std::collections::BTreeSet;
+use thunderjar_experiment::client::unless_damaged;
 
 use anyhow::{Result, anyhow, ensure};
 use axum::body::Bytes;
@@ -39,6 +40,11 @@ impl<'a> ResultStream<'a> {
 
     pub fn damaged(&self) -> &[ResultId] {
         &self.lines.damaged
+    }
+
+    /// `None` if `read` met damage, which leaves the result out.
+    pub fn unless_damaged<T>(&mut self, id: &ResultId, read: Result<T>) -> Result<Option<T>> {
+        unless_damaged(id, read, &mut self.lines.damaged)
     }
 
     /// A result as it is stored.
