@@ -69,7 +69,10 @@ fn any_command_is_only_ever_added_to() {
                 .to_string();
             let command = format!("{}; {runner} {}", source.text(), source.text());
             assert!(is_within(&command, &preset.complete(&command)), "{command}");
-            assert!(is_within(&command, &with_test_report(&command).0), "{command}");
+            assert!(
+                is_within(&command, &with_test_report(&command, &serde_json::Value::Null).0),
+                "{command}"
+            );
             assert!(
                 Invocation::all_in(&command)
                     .iter()

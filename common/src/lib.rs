@@ -33,3 +33,4 @@ pub mod toolchains;
 mod transfer;
 pub mod upkeep;
 pub mod words;
+pub mod written;

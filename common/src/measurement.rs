@@ -52,6 +52,12 @@ pub enum ReportKind {
     Junit,
     Cargo,
     Go,
+    Mocha,
+    Jest,
+    Rspec,
+    Maven,
+    Gradle,
+    Nextest,
 }
 
 /// One thing that a run must get right. Each key names the types that take it.
@@ -94,7 +100,8 @@ pub struct Definition {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub destination: Option<RepoPath>,
     /// `check`: also require that a test passed and none failed. For `junit`, the script writes
-    /// its report to `$THUNDERJAR_JUNIT`; `go` needs `go test -v`.
+    /// its report to `$THUNDERJAR_JUNIT`; `go` needs `go test -json`. Default: that of the runner
+    /// that the script ends with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub report: Option<ReportKind>,
     /// `check`, with `report`: the tests that may fail.
@@ -197,6 +204,10 @@ impl Suite {
 }
 
 impl Check {
+    pub fn is_hidden(&self) -> bool {
+        matches!(self, Self::CorrectnessTest { .. } | Self::Script { .. })
+    }
+
     /// The files that are put in place for this check alone.
     pub fn hidden_files(&self) -> &[Asset] {
         match self {

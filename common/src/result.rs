@@ -99,18 +99,27 @@ pub enum ErrorKind {
     Suspended,
     /// The worker's own disk or processes failed.
     Worker,
+    /// The agent was killed or stopped by something else, or its disk was full. It may have done that itself.
+    Disturbed,
+    /// The agent had its chance, but no grade could be trusted. `regrade` tries its patch again.
+    NotGraded,
 }
 
 impl ErrorKind {
     /// Whether another attempt could end differently with nothing changed by the user.
     pub fn is_transient(self) -> bool {
         use ErrorKind::*;
-        matches!(self, Fetch | RateLimit | ProviderOutage | WorkerLost | Suspended | Worker)
+        matches!(
+            self,
+            Fetch | RateLimit | ProviderOutage | WorkerLost | Suspended | Worker | Disturbed
+        )
     }
 
     /// Whether it is the provider's or the machine's, and so says nothing of the arm.
     pub fn is_outside_cause(self) -> bool {
-        self.is_transient() || self.pauses_harness() || self == Self::Unsupported
+        self.is_transient() && self != Self::Disturbed
+            || self.pauses_harness()
+            || self == Self::Unsupported
     }
 
     /// Whether it strikes before the agent starts, and so cannot depend on how the agent did.
@@ -154,6 +163,9 @@ pub enum FlagKind {
     PatchIncomplete,
     AfterRunFailed,
     GradedAfterRestart,
+    GradedAgain,
+    IgnoredFilesMattered,
+    SetupNotRepeated,
 }
 
 impl fmt::Display for FlagKind {
@@ -350,7 +362,7 @@ pub struct RunResult {
     /// What each `regrade` replaced, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_grades: Vec<EarlierGrade>,
-    /// How often `resume` ran it again after an error that the agent's own failure could have caused.
+    /// How often it was run again after an error that the agent's own failure could have caused.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub rerolls: u32,
 }
@@ -373,6 +385,12 @@ fn is_zero(count: &u32) -> bool {
 }
 
 impl RunResult {
+    /// Whether its agent's work is complete, so that a regrade can give it a grade.
+    pub fn can_be_regraded(&self) -> bool {
+        self.outcome.is_graded()
+            || self.error.as_ref().is_some_and(|it| it.kind == ErrorKind::NotGraded)
+    }
+
     pub fn graded_at(&self) -> SystemTime {
         self.earlier_grades.last().map_or(self.run_at, |grade| grade.replaced_at)
     }
@@ -399,6 +417,7 @@ impl RunResult {
             return self.cut_to_fit();
         }
         (self.outcome, self.measurements) = (regrading.outcome, measurements.collect());
+        self.error = None;
         self.flags.retain(|flag| flag.kind == FlagKind::OtherModelAnswered);
         self.flags.extend(regrading.flags.iter().cloned());
         self.cut_to_fit();

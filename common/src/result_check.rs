@@ -25,17 +25,12 @@ impl RunResult {
     }
 }
 
-/// A result with no measurements has only its outcome to go by.
+/// Another tool may fail a run for a reason that it does not list, so only a pass can be wrong.
 fn check_outcome(outcome: Outcome, measurements: &[Measured]) -> Result<()> {
     let has = |mark| measurements.iter().any(|measured| measured.result == mark);
     let contradiction = match outcome {
-        _ if measurements.is_empty() => return Ok(()),
         Outcome::Pass if has(Mark::Fail) => "a measurement failed",
         Outcome::Pass if has(Mark::Skipped) => "a measurement was skipped",
-        Outcome::Fail if !has(Mark::Fail) => "no measurement failed",
-        Outcome::Timeout if has(Mark::Pass) || has(Mark::Fail) => {
-            "it was measured, which a run that timed out is not"
-        }
         _ => return Ok(()),
     };
     bail!("its outcome is {outcome}, but {contradiction}; correct the one that is wrong")

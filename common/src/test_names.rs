@@ -1,6 +1,7 @@
-//! Lists of tests, by name. Two tests may share one, so each entry stands for one test.
+//! Lists of tests. A test's id is its file, class or package, a space, and its name. An entry of a
+//! list may leave out leading words of an id, and `*` in it stands for any text.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// What is left of `names` once each of `others` has taken one.
 pub fn multiset_difference<'a>(
@@ -15,31 +16,77 @@ pub fn multiset_difference<'a>(
     names.into_iter().filter(is_left).collect()
 }
 
-/// The entry that stands for any one test of the same file, class or parent test.
-pub fn any_of_group(name: &str) -> String {
-    format!("{} *", name.split_once(' ').or(name.split_once('/')).map_or(name, |(group, _)| group))
+/// The id, and what is left of it after each space.
+pub fn endings(id: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(id), |rest| Some(rest.split_once(' ')?.1))
 }
 
-/// The entries of `required` that no passed test answers.
+/// Whether an entry stands for this test. One that was cut short stands for any that it starts.
+pub fn stands_for(entry: &str, id: &str) -> bool {
+    let open = entry.strip_suffix('…').or(entry.strip_suffix(" *"));
+    let fits = |text: &str| {
+        let mut parts = open.unwrap_or(entry).split('*').chain(open.map(|_| ""));
+        let rest = text.strip_prefix(parts.next()?)?;
+        let Some(last) = parts.next_back() else { return rest.is_empty().then_some(()) };
+        let rest = parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))?;
+        rest.ends_with(last).then_some(())
+    };
+    endings(id).any(|text| fits(text).is_some())
+}
+
+/// The entries of `required` that stand for no passed test.
 pub fn missing<'a>(required: &'a [String], passed: &[String]) -> Vec<&'a str> {
-    let spare = multiset_difference(passed.iter().map(String::as_str), required)
-        .into_iter()
-        .map(any_of_group);
-    multiset_difference(
-        multiset_difference(required.iter().map(String::as_str), passed),
-        &spare.collect::<Vec<_>>(),
-    )
+    let exact: HashSet<_> = passed.iter().flat_map(|id| endings(id)).collect();
+    let is_met = |entry: &str| {
+        exact.contains(entry)
+            || entry.contains(['*', '…']) && passed.iter().any(|id| stands_for(entry, id))
+    };
+    required.iter().map(String::as_str).filter(|entry| !is_met(entry)).collect()
+}
+
+/// What is left of `failed` once each entry of `known` has excused one. Two tests may share an id.
+pub fn unexcused<'a>(failed: &'a [String], known: &[String]) -> Vec<&'a str> {
+    let mut known = Vec::from_iter(known);
+    let is_left = |id: &&str| {
+        let excuse = known.iter().position(|entry| stands_for(entry, id));
+        excuse.map(|at| known.remove(at)).is_none()
+    };
+    failed.iter().map(String::as_str).filter(is_left).collect()
+}
+
+/// For a test that is a function, its id up to its parameters or its subtest.
+pub fn without_parameters(id: &str) -> &str {
+    let start = id.find(' ').map_or(0, |space| space + 1);
+    match id[start..].find(['[', '(', '/', ' ']).map(|at| start + at) {
+        Some(end) if !id[end..].starts_with(' ') => &id[..end],
+        _ => id,
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    fn list(names: &str) -> Vec<String> {
+        names.split(", ").map(str::to_owned).collect()
+    }
+
     #[test]
-    fn each_passed_test_answers_one_entry() {
-        let list = |names: &str| Vec::from_iter(names.split(", ").map(str::to_owned));
-        let required = list("a one, a *, a *, b two, b two, T *");
-        assert_eq!(
-            super::missing(&required, &list("a one, a other, b two, b three, T/sub")),
-            ["a *", "b two"]
-        );
+    fn an_entry_may_leave_out_the_place_and_what_varies() {
+        let required =
+            list("a.js one, two, wo, b t[*], b u[*], T *, a.js on * day, a.js lo…, a.js");
+        let passed = list("a.js one, a.js two, b t[1 2], p T/sub, a.js on a fine day, a.js long");
+        assert_eq!(missing(&required, &passed), ["wo", "b u[*]", "a.js"]);
+    }
+
+    #[test]
+    fn a_known_failure_excuses_one_test() {
+        assert_eq!(unexcused(&list("a x, b x, c y"), &list("x")), ["b x", "c y"]);
+    }
+
+    #[test]
+    fn only_functions_have_parameters() {
+        let ids = ["m test_a[x y]", "a/b TestA/sub", "C adds(int)[1]", "a.js gets /users"];
+        assert_eq!(ids.map(without_parameters), ["m test_a", "a/b TestA", "C adds", ids[3]]);
     }
 }

@@ -21,7 +21,10 @@ pub enum Event<'a> {
     Starting,
 
     BaseCheckStarted,
-    BaseCheckEnded(&'a [RunResult]),
+    BaseCheckEnded {
+        bases: &'a [RunResult],
+        solutions: &'a [RunResult],
+    },
     /// The batch with the agents is now followed.
     BatchStarted {
         id: &'a BatchId,

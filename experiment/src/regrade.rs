@@ -52,7 +52,7 @@ impl Session {
         let experiment = self.client.stored_experiment(experiment).await?;
         let selection = Selection { task, ..Selection::of_experiment(experiment.clone()) };
         let StoredResults { sound: mut stored, damaged } = self.client.results(&selection).await?;
-        stored.retain(|result| result.outcome.is_graded() && !result.experiment_id.is_reserved());
+        stored.retain(|result| result.can_be_regraded() && !result.experiment_id.is_reserved());
         ensure!(
             !stored.is_empty() || !damaged.is_empty(),
             "no graded result matches; `list results` shows what is stored"
@@ -132,11 +132,11 @@ impl Session {
             };
             // With nothing new to learn, only work that the patch lacks could change the grade.
             let is_current = |then: &Fingerprint| then.grader == then.grader_after(today);
-            if result.fingerprint.as_ref().is_some_and(is_current) {
+            if result.outcome.is_graded() && result.fingerprint.as_ref().is_some_and(is_current) {
                 skip("neither the task nor its grader has changed");
                 continue;
             }
-            let patch = self.client.whole_artifact(result.artifacts.patch.as_ref()).await;
+            let patch = self.client.patch(result).await;
             let (patch, own_arm) = match (patch, self.arm_as_it_ran(result, &mut plans).await) {
                 (Ok(patch), Ok(arm)) => (patch, arm),
                 (Err(error), _) | (_, Err(error)) if error.is::<Unreadable>() => {

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use indexmap::IndexSet;
 use serde::Serialize;
 use thunderjar_common::{
-    ids::{CommitId, ExperimentId, TaskId},
+    ids::{CommitId, TaskId},
     plan::{FixedRun, GivenPatch},
     result::{Outcome, RunResult},
 };
@@ -90,7 +90,7 @@ impl Session {
         let checkout = &self.checkout;
         let mut template = PlanTemplate::new(checkout, &self.loaded)?;
         let hidden = template.hidden().to_vec();
-        let mut plan = Agentless::new(template.blank.clone(), ExperimentId::validation());
+        let mut plan = Agentless::for_validation(&template.blank);
         let mut validations = Vec::new();
         for (id, commit) in self.bases(tasks)? {
             let (task, solution) =
@@ -99,11 +99,8 @@ impl Session {
                 .map(|solution| Solution::between(checkout, &commit, &solution, &hidden))
                 .transpose()?;
             let mut subjects = vec![(Subject::Base, None)];
-            if let Some(solution) = &solution {
-                let blob = template.assets.add_bytes(&solution.patch()?)?;
-                let needs_setup = solution.may_add_dependency();
-                subjects.push((Subject::Solution, Some(GivenPatch { blob, needs_setup })));
-            }
+            let patch = task.solution.clone().map(|blob| GivenPatch { blob, needs_setup: true });
+            subjects.extend(patch.map(|patch| (Subject::Solution, Some(patch))));
             for (subject, patch) in
                 subjects.iter().flat_map(|run| std::iter::repeat_n(run, trials.get() as usize))
             {

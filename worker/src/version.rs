@@ -57,7 +57,14 @@ pub fn installed_version(program: &Path, sandbox: &Sandbox, extra: &ExtraPaths) 
     }
     let writable = vec![home.clone(), temp.clone()];
     let programs = vec![program.to_owned()];
-    let mut session = sandbox.session(&Needs { writable, temp, extra, programs, origin: None })?;
+    let mut session = sandbox.session(&Needs {
+        writable,
+        mounts: Vec::new(),
+        temp,
+        extra,
+        programs,
+        origin: None,
+    })?;
     let mut output = Vec::new();
     let job = Job { command: version_command(program), folder: home, variables, ..Job::default() };
     let ending = session.start(job)?.wait(VERSION_TIMEOUT, &StopFlag::default(), &mut output)?;

@@ -1,12 +1,13 @@
 //! What a run costs beside the two loops that people write in bash.
 
 use std::path::Path;
+use thunderjar_common::toolchains::is_test_or_setting;
 
 use serde_json::json;
 use thunderjar_common::shell::quote;
 
 use crate::{
-    support::{Project, binary, command},
+    support::{Project, binary},
     timing::{flush_disks, row, time, time_script},
 };
 
@@ -40,6 +41,7 @@ pub fn agent_and_check(project: &Project) -> (String, String) {
     let listing = project.git(&["ls-files", "-z"]);
     let files: Vec<_> = listing
         .split('\0')
+        .filter(|path| !is_test_or_setting(Path::new(path)))
         .filter(|path| project.root.join(path).symlink_metadata().is_ok_and(|file| file.is_file()))
         .collect();
     let [first, second] = [1, 2].map(|third| quote(files[files.len() * third / 3]));
@@ -67,7 +69,9 @@ pub fn measure(project: &Project, prelude: &str) {
     let agent = format!("{prelude}{agent}");
     let work = format!("sh -c {}; sh -c {}", quote(&agent), quote(&check));
     println!("Overhead on {files} files, in ms of wall time a run");
-    project.configure(&agent, [command(&check)], json!({ "sandbox": null }));
+    project.write("bench/check.sh", format!("#!/bin/sh\n{check}\n"));
+    let hidden = json!({ "type": "check", "path": "bench/check.sh" });
+    project.configure(&agent, [hidden], json!({ "sandbox": null }));
     flush_disks();
     let mut run = project.program(binary("thunderjar"));
     run.args(["run", "-j2", "--fail-under=1"]);

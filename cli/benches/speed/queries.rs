@@ -24,6 +24,7 @@ fn write_results(project: &Project, sample: &Value, count: usize) {
         result["position"] =
             json!({ "draw": number / 4, "arm": number % 4, "commitVaries": false });
         result["outcome"] = if rng.random() { "PASS" } else { "FAIL" }.into();
+        result["measurements"][3]["result"] = result["outcome"].clone();
         result["durationSeconds"] = rng.random_range(30..600).into();
         writeln!(file, "{result}").unwrap();
     }

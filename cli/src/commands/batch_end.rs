@@ -61,6 +61,14 @@ impl EndOfBatch<'_> {
                     not_started(format!("an agent that does nothing would pass {tasks}. {advice}")),
                 )
             }
+            BatchEnd::SolutionsFail(tasks) => {
+                let advice = "Mend what changed, or renew a mined task with `mine --refresh`";
+                let tasks = some_of(tasks, 5);
+                (
+                    Exit::GateFailed,
+                    not_started(format!("not even the solution passes {tasks}. {advice}")),
+                )
+            }
             BatchEnd::InterruptedBeforeAgents => (
                 Exit::Interrupted,
                 format!("Interrupted before batch {batch} had started any agent."),
@@ -97,7 +105,7 @@ impl EndOfBatch<'_> {
 
         let shortfall = match summary.state {
             BatchState::Cancelled if let Some(check) = &summary.awaits => Some(format!(
-                "The batch never started: an untouched base passed, or could not be graded. See `{} list results --batch {check}`. To run it anyway: {resume}",
+                "The batch never started: an untouched base passed, a solution failed, or one could not be graded. See `{} list results --batch {check}`. To run it anyway: {resume}",
                 self.program
             )),
             BatchState::OverBudget => {

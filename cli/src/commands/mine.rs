@@ -40,6 +40,9 @@ pub struct Mine {
     /// List all the candidates, and validate none
     #[arg(long)]
     dry_run: bool,
+    /// Make the checks of your mined tasks anew, and keep their texts and settings
+    #[arg(long, conflicts_with_all = ["since", "limit"])]
+    refresh: bool,
     #[command(flatten)]
     format: Format,
 }
@@ -74,9 +77,9 @@ impl<'a> CandidateLine<'a> {
 
 impl Mine {
     pub async fn run(self, session: &Session) -> Result<Exit> {
-        let Self { limit, trials, dry_run, .. } = self;
+        let Self { limit, trials, dry_run, refresh, .. } = self;
         let mined = session
-            .mine(&MineOptions { since: self.since.clone(), limit, trials, dry_run })
+            .mine(&MineOptions { since: self.since.clone(), limit, trials, dry_run, refresh })
             .await?;
         let lines: Vec<_> = mined.candidates.iter().map(CandidateLine::of).collect();
         self.print(&lines)?;
@@ -88,6 +91,11 @@ impl Mine {
         }
         let kept = lines.iter().filter(|line| line.task.is_some()).count();
         say(match kept {
+            _ if refresh => format!(
+                "\nRenewed {} of {}. `regrade` brings their stored results up to date.",
+                kept,
+                count(lines.len(), "mined task")
+            ),
             0 => "\nNo task was written. docs/tasks.md shows how to write one by hand.".to_owned(),
             kept => format!(
                 "\nWrote {} to {TASKS_FOLDER}. Read each prompt.md, then start `thunderjar run`.",
@@ -95,6 +103,7 @@ impl Mine {
             ),
         });
         match mined.end {
+            MiningEnd::Finished if refresh && kept < lines.len() => Ok(Exit::GateFailed),
             MiningEnd::Finished if kept == 0 && !mined.had_tasks => Ok(Exit::GateFailed),
             MiningEnd::Finished => Ok(Exit::Done),
             MiningEnd::Stopped(error) => Err(error),

@@ -3,6 +3,7 @@
 use std::io::{
     IsTerminal, Write, {self},
 };
+use thunderjar_common::git::mended_patch;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
@@ -122,7 +123,7 @@ impl Show {
 
 /// A pipe or a file gets the exact bytes, for `git apply`.
 async fn print_patch(client: &Client, result: &RunResult) -> Result<()> {
-    let Some(patch) = &result.artifacts.patch else {
+    let Some(id) = &result.artifacts.patch else {
         say(if result.diff.is_some_and(|diff| diff.files_changed == 0) {
             "The agent changed nothing."
         } else {
@@ -130,10 +131,13 @@ async fn print_patch(client: &Client, result: &RunResult) -> Result<()> {
         });
         return Ok(());
     };
+    let mut patch = Vec::new();
+    client.artifact(id, |bytes| patch.write_all(bytes)).await?;
+    let patch = mended_patch(patch);
     if !io::stdout().is_terminal() {
-        return client.artifact(patch, |bytes| io::stdout().write_all(bytes)).await;
+        return Ok(io::stdout().write_all(&patch)?);
     }
     let mut printer = SafePrinter { clean: |text| safe(text).into_owned(), pending: Vec::new() };
-    client.artifact(patch, |bytes| printer.push(bytes)).await?;
+    printer.push(&patch)?;
     Ok(printer.finish()?)
 }

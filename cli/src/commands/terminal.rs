@@ -47,11 +47,19 @@ impl Terminal {
         match event {
             Event::Warning(text) => self.aside(|| warn(text)),
             Event::Starting => self.pass_signals_on(),
-            Event::BaseCheckStarted => {
-                say("Grading the untouched base of each new task, which costs nothing.")
-            }
-            Event::BaseCheckEnded(results) => {
-                results.iter().for_each(say_base);
+            Event::BaseCheckStarted => say(
+                "Grading the untouched base of each new task, and each solution. That costs nothing.",
+            ),
+            Event::BaseCheckEnded { bases, solutions } => {
+                bases.iter().for_each(say_base);
+                for result in solutions.iter().filter(|result| result.outcome != Outcome::Pass) {
+                    let task = safe(result.task_id.as_str());
+                    say(format!(
+                        "{task} fails even with its solution ({}){}",
+                        result.id,
+                        why(result)
+                    ));
+                }
                 say("");
             }
             Event::BatchStarted { id, plan } => {

@@ -47,8 +47,6 @@ fn an_imported_outcome_must_agree_with_the_rest_of_its_result() {
     for (outcome, more, message) in [
         ("PASS", marked(&["PASS", "FAIL"]), "its outcome is PASS, but a measurement failed"),
         ("PASS", marked(&["SKIPPED"]), "but a measurement was skipped"),
-        ("FAIL", marked(&["PASS"]), "but no measurement failed"),
-        ("TIMEOUT", marked(&["PASS"]), "but it was measured"),
         ("FAIL", json!({ "error": { "kind": "setup", "message": "" } }), "it has an `error`"),
         ("PASS", json!({ "timings": { "agentSeconds": -1 } }), "negative or absurd"),
     ] {

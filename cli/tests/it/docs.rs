@@ -9,9 +9,10 @@ use std::{
 use crate::support::{Background, Fleet, Project, binary};
 
 /// In the order that a reader would follow them.
-const PAGES: [&str; 9] = [
+const PAGES: [&str; 10] = [
     "docs/getting-started.md",
     "docs/tasks.md",
+    "docs/grading.md",
     "docs/harnesses.md",
     "docs/verdicts.md",
     "docs/results.md",

@@ -106,7 +106,7 @@ fn a_worker_that_fails_every_run_stops_taking_them() {
     project.configure(
         "touch done",
         [done()],
-        json!({ "commands": { "setup": "case $PWD in */broken/*) exit 1;; esac" } }),
+        json!({ "commands": { "setup": "test ! -e \"$SHARED/broken\"" } }),
     );
     let fleet = Fleet::start(&project, "");
     // A broken worker would fail the base check, so a sound one grades the base and leaves.
@@ -114,9 +114,11 @@ fn a_worker_that_fails_every_run_stops_taking_them() {
     fleet.ctl("validate --trials 1").ok();
     first.signal(Signal::TERM);
     first.finish().ok();
+    project.signal("broken");
     let _broken = fleet.worker("broken", "");
     let batch = fleet.submit("--trials 14");
     fleet.wait_for_status("every run of this batch has failed here");
+    std::fs::remove_file(project.shared.join("broken")).unwrap();
     let _sound = fleet.worker("sound", "");
     fleet.ctl(&format!("watch {batch}")).exits(3).says("4 passed, 10 ended in error");
     fleet.ctl(&format!("resume {batch}")).ok().says("14 passed");

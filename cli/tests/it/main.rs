@@ -16,6 +16,7 @@ mod faults;
 mod fingerprints;
 mod fleet;
 mod fleet_security;
+mod grading;
 mod harnesses;
 mod init;
 mod interrupted;

@@ -110,6 +110,6 @@ fn past_fixes_become_tasks_that_a_replay_passes_and_nothing_else_does() {
         details.contains("1 test failed: tests/old.sh")
             && details.contains("that must pass did not run")
     );
-    assert!(!run.stderr.contains("untouched"), "mining has graded these bases");
+    assert!(!run.stderr.contains("fails, as it should"), "mining has graded these bases");
     project.thunderjar("mine --since HEAD~1").ok().says("it is a task already");
 }

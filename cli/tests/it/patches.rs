@@ -77,12 +77,14 @@ fn the_baselines_ignore_rules_decide() {
 fn git_applies_the_patch_with_every_kind_of_change() {
     let project = Project::new(&[
         ("script", "x\n"),
+        ("moved", "\0one"),
+        ("tool", "\0two"),
         ("folder/a", "a\n"),
         ("plain", "p\n"),
         ("run.bat", "one\ntwo\n"),
         (".gitattributes", "*.bat text eol=crlf\n"),
     ]);
-    let agent = "chmod +x script; rm -r folder plain; echo f > folder; mkdir plain; echo i > plain/inner; ln -s script link; printf '\\0\\1\\2' > binary
+    let agent = "chmod +x script tool; mv moved elsewhere; rm -r folder plain; echo f > folder; mkdir plain; echo i > plain/inner; ln -s script link; printf '\\0\\1\\2' > binary
                  printf 'no end' > 'café au lait'; grep -c \"$(printf '\\r')\" run.bat > returns; printf 'three\\r\\n' >> run.bat";
     std::fs::write(project.outside("p"), patch_of(&project, agent, "binary", json!({}))).unwrap();
     project.git(&["apply", "--index", project.outside("p").to_str().unwrap()]);
@@ -98,6 +100,8 @@ fn git_applies_the_patch_with_every_kind_of_change() {
         ],
         [&b"\0\x01\x02"[..], b"no end", b"f\n", b"i\n", b"x\n", b"2\n"]
     );
+    assert_eq!(read("elsewhere"), b"\0one");
+    assert!(project.git(&["ls-files", "--stage", "tool"]).starts_with("100755"));
     assert!(project.git(&["ls-files", "--stage", "script"]).starts_with("100755"));
     assert_eq!(project.git(&["diff", "--cached", "--numstat", "run.bat"]), "1\t0\trun.bat");
 }

@@ -12,7 +12,7 @@ fn no_run_sees_what_an_earlier_one_left() {
     let setup = format!(
         "{COUNTED}; mkdir -p node_modules/dep ~/.config; echo a > node_modules/dep/i.js; ln node_modules/dep/i.js ~/twin; git config my.key 1; touch \"$TMPDIR/t\""
     );
-    let describe = "find . ~ \"$TMPDIR\" -printf '%p %m %n %T@ %s\\n' -type f -exec cksum {} + | grep -v '^[^ ]*/tmp [0-9]' | grep -v '/tmp/thunderjar-test[^/]* ' | sort | cksum >> \"$SHARED/states\"";
+    let describe = "find . ~ \"$TMPDIR\" -printf '%p %m %n %T@ %s\\n' -type f -exec cksum {} + | grep -v '^[^ ]*/tmp [0-9]' | grep -v /tmp/thunderjar-test-[^/]*[/\\ ]shared | grep -v '/tmp/thunderjar-test[^/]* ' | sort | cksum >> \"$SHARED/states\"";
     let meddle = "cp -p node_modules/dep/i.js old; echo b > node_modules/dep/i.js; touch -r old node_modules/dep/i.js; echo x > ~/.bashrc; rm \"$TMPDIR/t\"
                   git config my.key 2; git commit -q --allow-empty -m x; rm README; mkdir -p README/deep; chmod 0 README/deep README ~/.config";
     // Only the base check sees the slot as setup left it, before any restore.

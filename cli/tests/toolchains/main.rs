@@ -4,6 +4,8 @@
 #[path = "../it/support/mod.rs"]
 mod support;
 
+mod mined;
+
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -125,6 +127,59 @@ fn vitest_must_run_a_test() {
         ..JAVASCRIPT
     }
     .proves_its_tests(&project);
+}
+
+#[test]
+fn mocha_and_jest_must_run_a_test_even_behind_a_script() {
+    let test = "const { double } = require('./lib.cjs');\nit('doubles', () => require('assert').equal(double(2), 4));\n";
+    for (script, command) in
+        [("", "mocha"), ("mocha --parallel", "npm test --"), ("", "jest"), ("jest", "npm test --")]
+    {
+        let package = json!({ "scripts": { "test": script } }).to_string();
+        Runner {
+            command,
+            test: ("t.test.js", test),
+            source: "lib.cjs",
+            right: "exports.double = (n) => n * 2;",
+            wrong: "exports.double = (n) => n;",
+            exits_on_load: "process.exit(0);",
+        }
+        .proves_its_tests(&Project::new(&[("package.json", &package), ("lib.cjs", "")]));
+    }
+}
+
+#[test]
+fn rspec_must_run_a_test() {
+    let test = "require_relative 'lib'\nRSpec.describe('twice') { it('doubles') { expect(twice(2)).to eq(4) } }\n";
+    let rspec = Runner {
+        command: "rspec",
+        test: ("t_spec.rb", test),
+        source: "lib.rb",
+        right: "def twice(n) = n * 2",
+        wrong: "def twice(n) = n",
+        exits_on_load: "exit 0",
+    };
+    rspec.proves_its_tests(&Project::new(&[("lib.rb", "")]));
+    Runner { exits_on_load: "def twice(n) = exit(0)", ..rspec }
+        .proves_its_tests(&Project::new(&[("lib.rb", "")]));
+}
+
+#[test]
+fn nextest_must_run_a_test() {
+    let manifest = "[package]\nname = 'sample'\nedition = '2024'\n";
+    Runner {
+        command: "cargo nextest run --test {stem}",
+        test: ("tests/t.rs", "#[test]\nfn doubles() { assert_eq!(sample::double(2), 4); }\n"),
+        source: "src/lib.rs",
+        right: "pub fn double(n: u32) -> u32 { n * 2 }",
+        wrong: "pub fn double(n: u32) -> u32 { n }",
+        exits_on_load: "pub fn double(_: u32) -> u32 { std::process::exit(0) }",
+    }
+    .proves_its_tests(&Project::new(&[
+        ("Cargo.toml", manifest),
+        ("src/lib.rs", ""),
+        (".gitignore", "target\nCargo.lock\n"),
+    ]));
 }
 
 #[test]

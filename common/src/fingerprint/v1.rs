@@ -110,6 +110,10 @@ pub fn fingerprint(
         restore_tests,
         solution_tests,
         solution_deletes,
+        keep,
+        solution_manifests,
+        solution_sources,
+        solution: _,
         id: _,
         commit: _,
         environment: _,
@@ -141,10 +145,22 @@ pub fn fingerprint(
     });
     let deleted = solution_deletes.iter().map(RepoPath::as_str).collect();
     let tests = TestsInput(*restore_tests, files(solution_tests), deleted);
+    let mut of_task =
+        Digest::of(&TaskInput(text, commit.as_str(), duration(*timeout), environment));
+    // It decides what the stored patch holds, which no regrade can change.
+    if !keep.is_empty() {
+        of_task = Digest::of(&(of_task.as_str(), globs(keep)));
+    }
+    let mut grader = Digest::of(&GraderInput(checks.collect(), globs(protect), tests));
+    // 0.1.0 ran hidden checks among the agent's files, so its grades count only once regraded.
+    if task.has_hidden_check() {
+        let sources = Vec::from_iter(solution_sources.iter().map(RepoPath::as_str));
+        grader = Digest::of(&(grader.as_str(), files(solution_manifests), sources));
+    }
     Fingerprint {
-        task: Digest::of(&TaskInput(text, commit.as_str(), duration(*timeout), environment)),
+        task: of_task,
         arm: arm_digest(arm),
-        grader: Digest::of(&GraderInput(checks.collect(), globs(protect), tests)),
+        grader,
         version: VERSION,
         access: None,
         unsandboxed: false,
@@ -254,6 +270,12 @@ fn suite_input(
         ReportKind::Junit => "junit",
         ReportKind::Cargo => "cargo",
         ReportKind::Go => "go",
+        ReportKind::Mocha => "mocha",
+        ReportKind::Jest => "jest",
+        ReportKind::Rspec => "rspec",
+        ReportKind::Maven => "maven",
+        ReportKind::Gradle => "gradle",
+        ReportKind::Nextest => "nextest",
     };
     SuiteInput {
         report,

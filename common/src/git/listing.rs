@@ -20,6 +20,7 @@ pub struct Listing<'a> {
     pub index: Index,
     has_attributes: bool,
     uses_lfs: bool,
+    uses_encodings: bool,
     submodules: Vec<PathBuf>,
 }
 
@@ -34,18 +35,21 @@ impl<'a> Listing<'a> {
         }
         repo.set_index(&mut index)?;
         let (mut has_attributes, mut uses_lfs, mut submodules) = (false, false, Vec::new());
+        let mut uses_encodings = false;
         for entry in index.iter() {
             let path = path_of(&entry.path);
             let bytes =
                 || repo.find_blob(entry.id).map(|blob| blob.content().to_vec()).unwrap_or_default();
             if path.ends_with(".gitattributes") {
                 has_attributes = true;
-                uses_lfs |= String::from_utf8_lossy(&bytes()).contains("filter=lfs");
+                let attributes = String::from_utf8_lossy_owned(bytes());
+                uses_lfs |= attributes.contains("filter=lfs");
+                uses_encodings |= attributes.contains("working-tree-encoding=");
             } else if path.ends_with(GITMODULES) {
                 submodules.extend(submodules_in(&path.with_file_name(""), &bytes()));
             }
         }
-        Ok(Self { repo, index, has_attributes, uses_lfs, submodules })
+        Ok(Self { repo, index, has_attributes, uses_lfs, uses_encodings, submodules })
     }
 
     /// For the worktree's `info/attributes`, so that its git takes materialized files as they are.
@@ -70,6 +74,12 @@ impl<'a> Listing<'a> {
         Ok(AttrValue::from_bytes(self.repo.get_attr_bytes(path, name, flags)?))
     }
 
+    fn is_reencoded(&self, path: &Path) -> Result<bool> {
+        let is_utf8 = |name: &str| ["utf-8", "utf8"].contains(&name.to_lowercase().as_str());
+        Ok(self.uses_encodings
+            && matches!(self.attribute(path, "working-tree-encoding")?, AttrValue::String(name) if !is_utf8(name)))
+    }
+
     pub fn missing(&self) -> Result<Vec<MissingContent>> {
         let (objects, mut missing) = (self.repo.odb()?, Vec::new());
         for entry in self.index.iter() {
@@ -81,6 +91,7 @@ impl<'a> Listing<'a> {
                     LfsPointer::read(&objects, entry.id)?.map(MissingKind::Lfs)
                 }
                 AttrValue::String("git-crypt") => Some(MissingKind::Encrypted),
+                _ if self.is_reencoded(path)? => Some(MissingKind::Reencoded),
                 _ => None,
             };
             let is_executable = entry.mode == MODE_EXECUTABLE;

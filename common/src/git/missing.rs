@@ -21,6 +21,8 @@ pub enum MissingKind {
     /// A partial clone has left it on the remote.
     NotFetched,
     Encrypted,
+    /// `working-tree-encoding` asks for other bytes on disk than git stores.
+    Reencoded,
 }
 
 impl MissingContent {
@@ -36,6 +38,7 @@ impl MissingContent {
                 "has no content in this clone (`git fetch --refetch --no-filter` completes a partial one)"
             }
             MissingKind::Encrypted => "is encrypted with git-crypt",
+            MissingKind::Reencoded => "has a `working-tree-encoding` in .gitattributes",
         };
         let message = format!(
             "{} {what}, so Thunderjar cannot check it out; if the tasks do not need it, add it or its folder to `hide` in the config",

@@ -38,8 +38,11 @@ pub struct Plan {
     pub settle_within: Option<f64>,
     /// For a batch without agents: its only runs, and what each of them grades.
     pub fixed_runs: BTreeMap<RunIndex, FixedRun>,
-    /// A base check. No run is dispatched unless every run of that batch ends in `FAIL`.
+    /// A base check. No run is dispatched unless each base in that batch fails and each patch passes.
     pub awaits: Option<BatchId>,
+    /// Whether a failure is taken as it comes, as validation must to see that a task is flaky.
+    #[serde(default)]
+    pub grades_once: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Wire)]
@@ -54,7 +57,7 @@ pub struct FixedRun {
 #[serde(rename_all = "camelCase")]
 pub struct GivenPatch {
     pub blob: BlobId,
-    /// Whether `setup` runs again before grading, for a dependency that the patch adds.
+    /// Whether `setup` may run again before grading, for a dependency that the patch adds.
     pub needs_setup: bool,
 }
 
@@ -78,6 +81,8 @@ pub struct RunSpec {
     pub arm: Arm,
     pub trial: u32,
     pub short_circuit: bool,
+    #[serde(default)]
+    pub grades_once: bool,
 }
 
 impl Plan {
@@ -204,10 +209,11 @@ impl Plan {
                 source: environment.source.for_base(&commit),
                 ..environment.clone()
             },
-            task: Task { commit, environment: 0, ..self.tasks[run.task].clone() },
+            task: Task { environment: 0, ..self.tasks[run.task].on_commit(&commit) },
             arm,
             trial: run.round + 1,
             short_circuit: self.short_circuit,
+            grades_once: self.grades_once,
         }
     }
 

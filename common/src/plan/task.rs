@@ -36,11 +36,34 @@ pub struct Task {
     pub solution_deletes: Vec<RepoPath>,
     /// Indexes the plan's environments. In a run's spec, which has only one, it is 0.
     pub environment: usize,
+    /// Ignored files that count as the agent's work.
+    #[serde(default)]
+    pub keep: Vec<PathGlob>,
+    /// The manifests whose test settings the solution changes, in its version.
+    #[serde(default)]
+    pub solution_manifests: Vec<Asset>,
+    /// What the solution changes that is named like a test, and is none.
+    #[serde(default)]
+    pub solution_sources: Vec<RepoPath>,
+    /// The solution's patch. It shows whether a failure is the machine's or the task's.
+    #[serde(default)]
+    pub solution: Option<BlobId>,
 }
 
 impl Task {
+    pub fn has_hidden_check(&self) -> bool {
+        self.measurements.iter().any(|measurement| measurement.check.is_hidden())
+    }
+
+    /// The same task on another base, which its solution is not for.
+    pub fn on_commit(&self, commit: &CommitId) -> Self {
+        let solution = self.solution.clone().filter(|_| *commit == self.commit);
+        Self { commit: commit.clone(), solution, ..self.clone() }
+    }
+
     pub(super) fn blobs(&self) -> impl Iterator<Item = &BlobId> {
         let hidden = self.measurements.iter().flat_map(|m| m.check.hidden_files());
-        hidden.chain(&self.solution_tests).map(|asset| &asset.blob)
+        let files = hidden.chain(&self.solution_tests).chain(&self.solution_manifests);
+        files.map(|asset| &asset.blob).chain(&self.solution)
     }
 }

@@ -2,6 +2,7 @@
 //! of this module reads them.
 
 mod manifests;
+mod packages;
 mod recipes;
 mod runners;
 mod table;
@@ -10,10 +11,11 @@ mod test_files;
 use std::path::Path;
 
 pub use manifests::{lists_dependencies, manifest_with_test_settings};
+pub use packages::{NAMING_FILES, PackageName};
 pub use recipes::Recipe;
-pub use runners::{JUNIT, with_test_report};
+pub use runners::{JUNIT, script_with_test_report, with_test_report};
 pub use table::TOOLCHAINS;
-pub use test_files::{is_runner_setting, is_test_or_setting};
+pub use test_files::{Imports, is_program, is_runner_setting, is_source, is_test_or_setting};
 
 use self::{manifests::Manifest, runners::Runner};
 
@@ -28,6 +30,9 @@ pub struct Toolchain {
     programs: &'static [&'static str],
     runners: &'static [Runner],
     manifests: &'static [Manifest],
+    lockfiles: &'static [&'static str],
+    /// Of its source files.
+    endings: &'static [&'static str],
     /// Globs, at any depth, for the files that hold tests.
     tests: &'static [&'static str],
     /// The same for the files that decide how tests run.

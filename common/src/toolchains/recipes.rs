@@ -119,3 +119,30 @@ fn pip_arguments(root: &Path) -> String {
         .map(quote);
     package.into_iter().chain(lists).chain(grouped).map(|argument| format!(" {argument}")).collect()
 }
+
+pub(super) fn java(root: &Path) -> Recipe {
+    let program = |wrapper: &str, installed: &str| match root.join(wrapper).exists() {
+        true => format!("./{wrapper}"),
+        false => installed.to_owned(),
+    };
+    if root.join("pom.xml").exists() {
+        let maven = program("mvnw", "mvn") + " --batch-mode --no-transfer-progress";
+        let one_class = "-Dtest={stem} -Dsurefire.failIfNoSpecifiedTests=false";
+        return Recipe {
+            name: "Maven".into(),
+            // Only a run of tests fetches what runs them.
+            setup: format!("{maven} test -Dmaven.test.failure.ignore"),
+            test_runner: format!("{maven} test {one_class}"),
+            test_suite: format!("{maven} test -Dmaven.test.failure.ignore"),
+            cache: None,
+        };
+    }
+    let gradle = program("gradlew", "gradle") + " --no-daemon";
+    Recipe {
+        name: "Gradle".into(),
+        setup: format!("{gradle} testClasses"),
+        test_runner: format!("{gradle} test --tests '*{{stem}}'"),
+        test_suite: format!("{gradle} test --continue"),
+        cache: None,
+    }
+}

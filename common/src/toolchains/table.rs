@@ -12,7 +12,7 @@ use crate::measurement::ReportKind;
 
 /// The first whose marks a project has is the project's: a Python package may have a Rust part,
 /// and any project a package.json for its tools.
-pub const TOOLCHAINS: &[Toolchain] = &[PYTHON, RUST, GO, JAVASCRIPT, JAVA, RUBY, OTHERS];
+pub const TOOLCHAINS: &[Toolchain] = &[PYTHON, RUST, GO, JAVA, RUBY, JAVASCRIPT, OTHERS];
 
 const EMPTY: Toolchain = Toolchain {
     marks: &[],
@@ -21,6 +21,8 @@ const EMPTY: Toolchain = Toolchain {
     programs: &[],
     runners: &[],
     manifests: &[],
+    lockfiles: &[],
+    endings: &[],
     tests: &[],
     runner_settings: &[],
     installations: &[],
@@ -41,11 +43,21 @@ const PYTHON: Toolchain = Toolchain {
         report: ReportKind::Junit,
     }],
     manifests: &[
-        Manifest::new("pyproject.toml", &["/tool/pytest", "/project/entry-points/pytest11"]),
+        Manifest::new(
+            "pyproject.toml",
+            &[
+                "/tool/pytest",
+                "/tool/tox",
+                "/project/entry-points/pytest11",
+                "/tool/poetry/plugins/pytest11",
+            ],
+        ),
         Manifest::new("setup.cfg", &["[tool:pytest]"]),
         Manifest::new("setup.py", &[]),
         Manifest::new("*requirements*", &[]),
     ],
+    lockfiles: &["uv.lock", "poetry.lock", "pdm.lock", "Pipfile", "Pipfile.lock"],
+    endings: &["py", "pyi", "pyx"],
     tests: &["{test,tests}.py"],
     runner_settings: &[
         "{conftest,sitecustomize,usercustomize,pytest,unittest}.py",
@@ -97,12 +109,22 @@ const RUST: Toolchain = Toolchain {
         cache: Some("target"),
     }),
     programs: &["cargo"],
-    runners: &[Runner {
-        programs: &["cargo"],
-        call: Call::Subcommand("test"),
-        flags: "",
-        report: ReportKind::Cargo,
-    }],
+    runners: &[
+        Runner {
+            programs: &["cargo"],
+            call: Call::Subcommand("test"),
+            flags: "",
+            report: ReportKind::Cargo,
+        },
+        Runner {
+            programs: &["cargo"],
+            call: Call::Subcommands("nextest", "run"),
+            flags: "--tool-config-file thunderjar:{junit}.toml",
+            report: ReportKind::Nextest,
+        },
+    ],
+    lockfiles: &["Cargo.lock"],
+    endings: &["rs"],
     manifests: &[Manifest::new(
         "Cargo.toml",
         &[
@@ -146,10 +168,12 @@ const GO: Toolchain = Toolchain {
     runners: &[Runner {
         programs: &["go"],
         call: Call::Subcommand("test"),
-        flags: "-v",
+        flags: "-json",
         report: ReportKind::Go,
     }],
     manifests: &[Manifest::new("go.mod", &[])],
+    lockfiles: &["go.sum"],
+    endings: &["go"],
     installations: &[Installation { variable: Some("GOROOT"), folder: None, read: &["."] }],
     variables: &["GOPROXY", "GOPRIVATE", "GONOSUMDB", "GOSUMDB", "GOFLAGS", "GOTOOLCHAIN"],
     downloads: &["go/pkg/mod/cache/download"],
@@ -162,6 +186,18 @@ const JAVASCRIPT: Toolchain = Toolchain {
     recipe: Some(recipes::javascript),
     programs: &["bun", "jest", "mocha", "node", "npm", "npx", "pnpm", "tsc", "vitest", "yarn"],
     runners: &[
+        Runner {
+            programs: &["mocha", "_mocha", "mocha.js", "ts-mocha"],
+            call: Call::Alone,
+            flags: "",
+            report: ReportKind::Mocha,
+        },
+        Runner {
+            programs: &["jest", "jest.js"],
+            call: Call::Alone,
+            flags: "--json --outputFile={junit}",
+            report: ReportKind::Jest,
+        },
         Runner {
             programs: &["bun"],
             call: Call::Subcommand("test"),
@@ -181,19 +217,19 @@ const JAVASCRIPT: Toolchain = Toolchain {
             report: ReportKind::Junit,
         },
     ],
-    manifests: &[Manifest::new(
-        "package.json",
-        &[
-            "/scripts/test",
-            "/scripts/pretest",
-            "/scripts/posttest",
-            "/jest",
-            "/mocha",
-            "/ava",
-            "/vitest",
-        ],
-    )],
-    tests: &["{__tests__,__snapshots__,__mocks__}/**", "{test,tests}.{js,mjs,cjs,ts}"],
+    manifests: &[Manifest::new("package.json", &["/jest", "/mocha", "/ava", "/vitest"])],
+    lockfiles: &[
+        "package-lock.json",
+        "npm-shrinkwrap.json",
+        "yarn.lock",
+        "pnpm-lock.yaml",
+        "bun.lock",
+        "bun.lockb",
+    ],
+    endings: &[
+        "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "vue", "svelte", "css", "scss",
+    ],
+    tests: &["{__tests__,__snapshots__,__mocks__,__fixtures__}/**", "{test,tests}.{js,mjs,cjs,ts}"],
     runner_settings: &[
         "bunfig.toml",
         "{vitest,jest,playwright}.{config,workspace,setup}.*",
@@ -222,15 +258,58 @@ const JAVASCRIPT: Toolchain = Toolchain {
 };
 
 const JAVA: Toolchain = Toolchain {
+    marks: &[
+        "pom.xml",
+        "build.gradle",
+        "build.gradle.kts",
+        "settings.gradle",
+        "settings.gradle.kts",
+    ],
+    recipe: Some(recipes::java),
     programs: &["gradle", "mvn"],
-    manifests: &[Manifest::new("pom.xml", &[])],
+    runners: &[
+        Runner {
+            programs: &["mvn", "mvnw"],
+            call: Call::Alone,
+            flags: "",
+            report: ReportKind::Maven,
+        },
+        Runner {
+            programs: &["gradle", "gradlew"],
+            call: Call::Alone,
+            flags: "",
+            report: ReportKind::Gradle,
+        },
+    ],
+    manifests: &[Manifest::new("pom.xml", &[]), Manifest::new("*.gradle*", &[])],
+    lockfiles: &["libs.versions.toml"],
+    endings: &["java", "kt", "scala", "groovy"],
+    runner_settings: &[".mvn/{maven,jvm}.config"],
     tests: &["*{Test,Tests}.{java,kt}"],
     installations: &[Installation { variable: Some("JAVA_HOME"), folder: None, read: &["."] }],
     ..EMPTY
 };
 
 const RUBY: Toolchain = Toolchain {
-    manifests: &[Manifest::new("Gemfile", &[])],
+    marks: &[".rspec", "spec/spec_helper.rb"],
+    recipe: Some(|_| Recipe {
+        name: "bundler with rspec".into(),
+        setup: "bundle config set --global path \"$HOME/gems\" && bundle install".into(),
+        test_runner: "bundle exec rspec".into(),
+        test_suite: "bundle exec rspec".into(),
+        cache: None,
+    }),
+    programs: &["bundle", "rspec", "ruby"],
+    runners: &[Runner {
+        programs: &["rspec"],
+        call: Call::Alone,
+        flags: "",
+        report: ReportKind::Rspec,
+    }],
+    manifests: &[Manifest::new("Gemfile", &[]), Manifest::new("*.gemspec*", &[])],
+    lockfiles: &["Gemfile.lock"],
+    endings: &["rb", "erb"],
+    tests: &["spec/**/*.rb"],
     runner_settings: &[".rspec"],
     installations: &[Installation {
         variable: Some("RBENV_ROOT"),
@@ -244,6 +323,7 @@ const RUBY: Toolchain = Toolchain {
 /// What several share, and the little that is known of the rest.
 const OTHERS: Toolchain = Toolchain {
     programs: &["bash", "make"],
+    endings: &["c", "cc", "cpp", "h", "hpp", "cs", "php", "sh", "swift"],
     tests: &[
         "{test,tests,testdata}/**",
         "*.{test,spec}.*",

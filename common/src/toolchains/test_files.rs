@@ -1,6 +1,9 @@
-//! Which files, by name, hold tests or decide how tests run.
+//! Which files hold tests or decide how tests run. A name only suggests a test: what the source
+//! imports is source.
 
-use std::{path::Path, sync::LazyLock};
+use crate::pattern::pattern;
+use regex::Regex;
+use std::{collections::HashSet, path::Path, sync::LazyLock};
 
 use globset::{GlobBuilder, GlobSet};
 
@@ -18,10 +21,74 @@ pub fn is_runner_setting(path: &Path) -> bool {
     SET.is_match(path)
 }
 
-/// Whether a hidden check gets the base's version of this file in place of the agent's.
+/// By its name alone.
 pub fn is_test_or_setting(path: &Path) -> bool {
     static SET: LazyLock<GlobSet> = LazyLock::new(|| at_any_depth(|toolchain| toolchain.tests));
     SET.is_match(path) || is_runner_setting(path)
+}
+
+/// Whether it is code of the product, by its name. Listing what is not code admits every language.
+pub fn is_source(path: &Path) -> bool {
+    const NOT_CODE: [&str; 17] = [
+        "md", "mdx", "rst", "txt", "adoc", "json", "yml", "yaml", "toml", "cfg", "ini", "lock",
+        "lockb", "sum", "png", "jpg", "svg",
+    ];
+    let ending = path.extension().and_then(|ending| ending.to_str());
+    let is_aside = path.iter().next().is_some_and(|top| {
+        top.as_encoded_bytes().starts_with(b".")
+            || ["docs", "doc", "examples", "benches", "bench"].iter().any(|name| top == *name)
+    });
+    ending.is_some_and(|ending| !NOT_CODE.contains(&ending))
+        && !is_aside
+        && !is_test_or_setting(path)
+}
+
+/// Whether it has the ending of a programming language.
+pub fn is_program(path: &Path) -> bool {
+    let ending = path.extension().unwrap_or_default();
+    all(|toolchain| toolchain.endings).any(|known| ending == *known)
+}
+
+/// The modules with a test's name that some source imports, as `name` and as `folder/name`.
+#[derive(Default)]
+pub struct Imports(HashSet<String>);
+
+impl Imports {
+    pub fn add(&mut self, source: &[u8]) {
+        static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"^\s*(?:import|from|export .*from|\} from|#include|use) |\b(?:require(?:_relative)?|import)\s*[('\x22]",
+            )
+        });
+        let is_about_tests = |text: &str| ["est", "spec"].iter().any(|part| text.contains(part));
+        let source = String::from_utf8_lossy(source);
+        for line in source.lines().filter(|line| is_about_tests(line) && IMPORT.is_match(line)) {
+            let parts = line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+            let parts = Vec::from_iter(parts.filter(|part| !part.is_empty() && *part != "import"));
+            self.0.extend(parts.array_windows().map(|[folder, name]| format!("{folder}/{name}")));
+            self.0.extend(parts.into_iter().map(str::to_owned));
+        }
+    }
+
+    /// How source would name this file, if it could be source in spite of its name.
+    pub fn names_of(path: &Path) -> Vec<String> {
+        // In these languages the compiler itself tells tests from source.
+        let is_certain = path.extension().is_some_and(|ending| ending == "go" || ending == "rs");
+        let stem = path.with_extension("");
+        let parts = Vec::from_iter(stem.iter().map(|part| part.to_string_lossy()));
+        let Some((name, folders)) = parts.split_last() else { return Vec::new() };
+        match folders.iter().position(|it| is_test_or_setting(&Path::new(&**it).join("x"))) {
+            _ if is_certain || is_runner_setting(path) => Vec::new(),
+            None if ["test", "tests"].contains(&&**name) => Vec::new(),
+            None => vec![name.replace('.', "/")],
+            Some(0) => Vec::new(),
+            Some(at) => [at - 1, at].map(|from| parts[from..from + 2].join("/")).into(),
+        }
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        Self::names_of(path).iter().any(|name| self.0.contains(name))
+    }
 }
 
 #[cfg(test)]
@@ -37,5 +104,17 @@ mod tests {
         for path in ["src/latest.py", "src/contest/a.rs", "src/testing.ts", "package.json"] {
             assert!(!is_test_or_setting(Path::new(path)), "{path}");
         }
+    }
+
+    #[test]
+    fn what_the_source_imports_is_source() {
+        let mut imports = Imports::default();
+        imports.add(b"from .route_spec import x\nfrom web.test import Client\n# see test_b\nimport tests.util\nconst a = require('./ab.test');");
+        let has = |path| imports.has(Path::new(path));
+        assert_eq!(["api/route_spec.py", "web/test/client.py", "x/ab.test.js"].map(has), [true; 3]);
+        assert_eq!(
+            ["api/test_b.py", "tests/util.py", "api/tests/b.py", "test.js"].map(has),
+            [false; 4]
+        );
     }
 }

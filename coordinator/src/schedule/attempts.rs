@@ -55,6 +55,7 @@ impl Scheduler {
             standing: standing(&execution, &state, was_leased, batch.record.summary.state),
             delivered,
             cost_usd: execution.usage.cost_usd,
+            is_doubtful: execution.error.as_ref().is_some_and(|it| !it.kind.is_outside_cause()),
         };
         let harness = batch.plan.arms[batch.plan.run_at(attempt.run).arm].harness.clone();
         self.throttles.entry(harness).or_default().observe(&execution, now);
@@ -79,7 +80,7 @@ impl Scheduler {
         let Some(batch) = self.batches.get_mut(id) else { return };
         let run = batch.run_of(position.draw, position.arm as usize);
         let run = batch.plan.run_index(run);
-        if batch.runs.get(&run).is_some_and(RunState::is_graded) {
+        if batch.runs.get(&run).is_some_and(|run| run.leased.is_empty()) {
             self.journal(id, Entry::Regraded(run, outcome), None);
         }
     }

@@ -23,6 +23,8 @@ pub struct RunState {
     pub last_number: u32,
     /// Errors that were retried since the last resume.
     pub retries: u32,
+    /// All retries after an error that the agent may have caused.
+    pub rerolls: u32,
     pub spent_usd: Option<f64>,
 }
 
@@ -85,6 +87,14 @@ impl Batch {
         self.record.summary.state == BatchState::Open
     }
 
+    /// For a base check.
+    pub fn bases_fail_and_patches_pass(&self) -> bool {
+        self.plan.fixed_runs.iter().all(|(run, fixed)| {
+            let wanted = if fixed.patch.is_some() { Outcome::Pass } else { Outcome::Fail };
+            self.runs.get(run).is_some_and(|run| run.outcome == Some(wanted))
+        })
+    }
+
     pub fn attempts_running(&self) -> u32 {
         self.running.iter().sum()
     }
@@ -121,7 +131,8 @@ impl Batch {
         match attempt.standing {
             AttemptStanding::Superseded => {}
             AttemptStanding::Retried => {
-                state.retries += u32::from(attempt.outcome == Outcome::Error)
+                state.retries += u32::from(attempt.outcome == Outcome::Error);
+                state.rerolls += u32::from(attempt.is_doubtful);
             }
             AttemptStanding::Counted => self.count(attempt.run, attempt.outcome),
         }

@@ -75,6 +75,9 @@ pub struct AttemptRecord {
     /// False where the coordinator wrote a silent worker off; its own account may still come.
     pub delivered: bool,
     pub cost_usd: Option<f64>,
+    /// Whether it ended in an error that the agent may have caused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_doubtful: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -72,7 +72,7 @@ pub fn result(
         flags: execution.flags,
         artifacts: execution.artifacts,
         earlier_grades: Vec::new(),
-        rerolls: 0,
+        rerolls: before.rerolls,
     };
     result.cut_to_fit();
     result

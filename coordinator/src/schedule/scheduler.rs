@@ -240,8 +240,7 @@ impl Scheduler {
             let check = self
                 .batches
                 .get(batch.record.summary.awaits.as_ref().filter(|_| batch.is_open())?)?;
-            let summary = &check.record.summary;
-            (!check.is_open()).then(|| (id.clone(), summary.counts.failed == summary.runs))
+            (!check.is_open()).then(|| (id.clone(), check.bases_fail_and_patches_pass()))
         };
         for (id, may_start) in self.batches.iter().filter_map(ruling).collect::<Vec<_>>() {
             let Some(batch) = self.batches.get_mut(&id) else { continue };

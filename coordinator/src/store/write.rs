@@ -162,7 +162,7 @@ impl Commit<'_> {
             self.changes().set_json(Table::Artifacts.key([id.as_str()]), &in_own_file)?;
         }
         let rerolls = self.row(&result.id)?.map_or(0, |replaced| replaced.rerolls_after());
-        let rerolled = (rerolls > 0).then(|| RunResult { rerolls, ..result.clone() });
+        let rerolled = (rerolls > result.rerolls).then(|| RunResult { rerolls, ..result.clone() });
         let result = rerolled.as_ref().unwrap_or(result);
         let document = self.transaction.documents.push(result)?;
         if counts {

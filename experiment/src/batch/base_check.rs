@@ -1,6 +1,12 @@
-//! Before agents are paid for a new task, its untouched base is graded once.
+//! Before agents are paid, the untouched base of each new task must fail, and each task's solution
+//! must still pass.
 
-use std::collections::HashSet;
+use crate::plan::FixedPlan;
+use std::collections::{BTreeMap, HashSet};
+use thunderjar_common::{
+    ids::{ResultId, RunIndex},
+    result::RunResult,
+};
 
 use anyhow::Result;
 use indexmap::IndexSet;
@@ -8,7 +14,7 @@ use thunderjar_common::{
     comparison::ArmName,
     fingerprint::Fingerprint,
     ids::ExperimentId,
-    plan::{FixedRun, Plan, Task},
+    plan::{FixedRun, GivenPatch, Plan},
     query::Selection,
     result::Outcome,
 };
@@ -19,8 +25,12 @@ use crate::{
     plan::{Agentless, Subject},
 };
 
-/// `None` if every task is known: agents have run on it, or its base has failed, as it is today.
-pub async fn plan(Session { client, checkout, .. }: &Session, plan: &Plan) -> Result<Option<Plan>> {
+/// A base is known if agents have run on its task, or it has failed, as that is today. `None` if
+/// there is nothing to check.
+pub async fn plan(
+    Session { client, checkout, .. }: &Session,
+    plan: &Plan,
+) -> Result<Option<FixedPlan<Subject>>> {
     let [of_experiment, of_validations] =
         [plan.experiment.clone(), ExperimentId::validation()].map(Selection::of_experiment);
     let (ran, mut validated) =
@@ -37,18 +47,29 @@ pub async fn plan(Session { client, checkout, .. }: &Session, plan: &Plan) -> Re
         plan.arms.iter().map(|arm| &arm.commit).zip(0..).collect();
     for (index, task) in plan.tasks.iter().enumerate() {
         for &arm in arms_by_commit.values() {
-            let print = Fingerprint::of(plan, index, arm);
+            let (print, task) =
+                (Fingerprint::of(plan, index, arm), task.on_commit(plan.commit_of(index, arm)));
             if known.insert((print.task, print.grader)) {
-                let task = Task { commit: plan.commit_of(index, arm).clone(), ..task.clone() };
-                check.add(&task, &untouched, FixedRun::default(), ());
+                check.add(&task, &untouched, FixedRun::default(), Subject::Base);
+            }
+            let has_runs = (0..plan.arms.len()).any(|arm| plan.stored(index, arm) < plan.trials);
+            if let Some(blob) = task.solution.clone().filter(|_| has_runs) {
+                let fixed = FixedRun {
+                    patch: Some(GivenPatch { blob, needs_setup: true }),
+                    regrades: None,
+                };
+                check.add(&task, &Subject::Solution.arm()?, fixed, Subject::Solution);
             }
         }
     }
-    Ok(check.into_plan(checkout)?.map(|fixed| fixed.plan))
+    check.into_plan(checkout)
 }
 
 /// Follows a check. Returns how its batch ends, if the check keeps that from starting.
-pub async fn follow(check: Watch<'_>) -> Result<Option<BatchEnd>> {
+pub async fn follow(
+    check: Watch<'_>,
+    subjects: &BTreeMap<RunIndex, Subject>,
+) -> Result<Option<BatchEnd>> {
     check.monitor.send(Event::BaseCheckStarted);
     let results = match check.collect().await {
         Err(error) if error.is::<Interrupted>() => {
@@ -56,12 +77,19 @@ pub async fn follow(check: Watch<'_>) -> Result<Option<BatchEnd>> {
         }
         collected => collected?,
     };
-    check.monitor.send(Event::BaseCheckEnded(&results));
-    let tasks_with = |outcome| {
-        let runs = results.iter().filter(|result| result.outcome == outcome);
+    let of_solutions = subjects.iter().filter(|(_, subject)| **subject == Subject::Solution);
+    let of_solutions: HashSet<_> =
+        of_solutions.map(|(run, _)| ResultId::of_run(check.batch, *run)).collect();
+    let (solutions, bases): (Vec<_>, Vec<_>) =
+        results.into_iter().partition(|it| of_solutions.contains(&it.id));
+    check.monitor.send(Event::BaseCheckEnded { bases: &bases, solutions: &solutions });
+    let tasks_where = |runs: &[RunResult], is_wrong: fn(Outcome) -> bool| {
+        let runs = runs.iter().filter(|result| is_wrong(result.outcome));
         let tasks: IndexSet<_> = runs.map(|result| result.task_id.clone()).collect();
         (!tasks.is_empty()).then(|| Vec::from_iter(tasks))
     };
-    let not_graded = tasks_with(Outcome::Error).map(BatchEnd::BasesNotGraded);
-    Ok(not_graded.or_else(|| tasks_with(Outcome::Pass).map(BatchEnd::BasesPass)))
+    let not_graded = tasks_where(&bases, |it| it == Outcome::Error).map(BatchEnd::BasesNotGraded);
+    let passing = tasks_where(&bases, |it| it == Outcome::Pass).map(BatchEnd::BasesPass);
+    let unsolved = tasks_where(&solutions, |it| it != Outcome::Pass).map(BatchEnd::SolutionsFail);
+    Ok(not_graded.or(passing).or(unsolved))
 }

@@ -33,6 +33,8 @@ pub enum BatchEnd {
     BasesNotGraded(Vec<TaskId>),
     /// No agent was started, since these tasks pass untouched.
     BasesPass(Vec<TaskId>),
+    /// No agent was started, since the solutions of these tasks do not pass.
+    SolutionsFail(Vec<TaskId>),
     InterruptedBeforeAgents,
     /// With this many graded runs.
     Interrupted {

@@ -1,7 +1,14 @@
 //! From a selection of the config to a batch that runs.
 
+use crate::plan::Subject;
 use anyhow::{Result, ensure};
-use thunderjar_common::{comparison::ArmName, ids::BatchId, plan::Plan, query::Selection};
+use std::collections::BTreeMap;
+use thunderjar_common::{
+    comparison::ArmName,
+    ids::{BatchId, RunIndex},
+    plan::Plan,
+    query::Selection,
+};
 
 use super::{Followed, WatchRole, base_check, follow::Follow};
 use crate::{
@@ -21,7 +28,7 @@ pub struct RunOptions {
     pub budget_usd: Option<f64>,
     /// Stops once every arm has a verdict. The trials are then only a cap.
     pub until_settled: bool,
-    /// Starts agents without first checking that each new task fails on its untouched base.
+    /// Starts agents without first checking that each new task's base fails, and each solution passes.
     pub skip_base_check: bool,
     pub compare: CompareOptions,
     /// Those that the comparison will be put to, so that a plan which cannot pass them is refused.
@@ -90,15 +97,15 @@ impl Session {
         mut plan: Plan,
         assets: &mut Assets,
         options: &RunOptions,
-    ) -> Result<(BatchId, Plan, WatchRole)> {
+    ) -> Result<(BatchId, Plan, WatchRole, BTreeMap<RunIndex, Subject>)> {
         let check =
             if options.skip_base_check { None } else { base_check::plan(self, &plan).await? };
-        let check = check.map(|check| (BatchId::random(), check));
+        let (check, subjects) = check.map(|it| ((BatchId::random(), it.plan), it.purposes)).unzip();
         plan.awaits = check.as_ref().map(|(id, _)| id.clone());
         let mut batches = Vec::from_iter([(BatchId::random(), plan)].into_iter().chain(check));
         let role = self.submit_all(&mut batches, assets).await?;
         let (id, plan) = batches.swap_remove(0);
-        Ok((id, plan, role))
+        Ok((id, plan, role, subjects.unwrap_or_default()))
     }
 
     /// Hands a plan to the fleet, and does not follow it.
@@ -123,10 +130,10 @@ impl Session {
         options: &RunOptions,
     ) -> Result<Followed> {
         let files = self.is_here().then(|| ResultFiles::create(&self.checkout.root)).transpose()?;
-        let (batch, plan, role) = self.start(plan, assets, options).await?;
+        let (batch, plan, role, subjects) = self.start(plan, assets, options).await?;
         let following = async {
             if let Some(check) = &plan.awaits
-                && let Some(end) = base_check::follow(self.watch(check, &role)).await?
+                && let Some(end) = base_check::follow(self.watch(check, &role), &subjects).await?
             {
                 return Ok(end);
             }

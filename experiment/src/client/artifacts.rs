@@ -1,6 +1,7 @@
 //! Patches, logs, transcripts and backups.
 
 use std::{io, path::Path};
+use thunderjar_common::{git::mended_patch, result::RunResult};
 
 use anyhow::Result;
 use thunderjar_common::{
@@ -78,6 +79,11 @@ impl Client {
         let mut bytes = Vec::new();
         let read = self.artifact(id, |chunk| io::Write::write_all(&mut bytes, chunk)).await;
         Ok(if_stored(read)?.map(|()| bytes))
+    }
+
+    /// In a form that `git apply` takes, which some that 0.1.0 stored are not.
+    pub async fn patch(&self, result: &RunResult) -> Result<Option<Vec<u8>>> {
+        Ok(self.whole_artifact(result.artifacts.patch.as_ref()).await?.map(mended_patch))
     }
 
     /// The file appears only once it is whole.

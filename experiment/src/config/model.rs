@@ -43,6 +43,8 @@ pub struct Config {
     pub history: History,
     /// Build output, such as `target`, that a commit's setup may take over from an ancestor's.
     pub cache: Vec<RepoPath>,
+    /// Globs of ignored files that count as an agent's work, and so are in its patch.
+    pub keep: Vec<PathGlob>,
     /// Labels that a fleet's worker must have.
     pub requires: Vec<Label>,
     /// Variables for every phase. A value may name `$PATH`, `$HOME`, `$PWD`, `$TMPDIR` and
@@ -71,7 +73,7 @@ pub struct Commands {
     pub test_runner: Option<String>,
     /// Runs all tests. `mine` makes it the check of each task.
     pub test_suite: Option<String>,
-    /// Starts services, which live until the run ends. `$THUNDERJAR_PORT` is free for them.
+    /// Starts services for the agent, and again for its hidden checks. `$THUNDERJAR_PORT` is free for them.
     pub before_run: Option<String>,
     /// Cleans up outside the slot, however the run ended.
     pub after_run: Option<String>,
@@ -128,8 +130,14 @@ pub struct TaskConfig {
     pub prompt_file: Option<RepoPath>,
     /// The base commit, unless the experiment sets one. Default: `HEAD`.
     pub commit_hash: Option<String>,
-    /// The commit that did the task. `validate` tries it, and hidden checks get its test files.
+    /// The commit that did the task. Hidden checks get its test files, and it shows whether a failure
+    /// is the patch's.
     pub solution: Option<String>,
+    /// The files that hidden checks take from `solution`, as paths or globs. `mine` writes it.
+    /// Default: those that it changes and that are named like tests.
+    pub hidden_files: Option<Vec<PathGlob>>,
+    /// Like the top level's `keep`, and added to it.
+    pub keep: Vec<PathGlob>,
     /// In order. A run passes if all of them do.
     pub measurements: Vec<Definition>,
     /// For a task folder: how its check.sh is judged.
@@ -174,7 +182,8 @@ impl Config {
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(rename = "Check")]
 pub struct CheckOptions {
-    /// The kind of test report that must show a pass and no failure. Default: the exit code alone.
+    /// The kind of test report that must show a pass and no failure. Default: that of the runner that
+    /// check.sh ends with, or else the exit code alone.
     pub report: Option<ReportKind>,
     /// The tests that may fail.
     pub known_failures: Option<Vec<String>>,

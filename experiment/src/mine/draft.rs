@@ -1,6 +1,10 @@
 //! A mined task, before and as it is written.
 
+use super::{hidden_files::hidden_files, refresh::MINED_MARK};
+use crate::plan::{Solution, package_at};
+use serde_json::Map;
 use std::{fs, path::Path};
+use thunderjar_common::durable::if_found;
 
 use anyhow::{Context, Result};
 use git2::Repository;
@@ -12,7 +16,6 @@ use thunderjar_common::{
     result::TestReport,
     test_names::multiset_difference,
     toolchains::{JUNIT, with_test_report},
-    words::some_of,
 };
 
 use super::{must_pass::must_pass, screening::Candidate};
@@ -29,12 +32,23 @@ pub struct Draft<'a> {
     pub text: String,
     /// The command that runs all of the project's tests.
     suite: &'a str,
+    /// The base's package.json, whose scripts that command may call.
+    package: Value,
+    hidden_files: Vec<String>,
+    /// What else the task's settings hold, if it is one that is being renewed.
+    pub own_settings: Map<String, Value>,
     pub known_failures: Vec<String>,
     pub must_pass: Vec<String>,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(candidate: &'a Candidate, text: String, suite: &'a str) -> Result<Self> {
+    pub fn new(
+        repo: &Repository,
+        candidate: &'a Candidate,
+        solution: &Solution,
+        text: String,
+        suite: &'a str,
+    ) -> Result<Self> {
         let first_line = text.lines().next().unwrap_or_default().to_lowercase();
         let words = first_line
             .split(|c: char| !c.is_ascii_alphanumeric())
@@ -46,6 +60,9 @@ impl<'a> Draft<'a> {
             candidate,
             text,
             suite,
+            package: package_at(repo, &candidate.base),
+            hidden_files: hidden_files(repo, solution)?.iter().map(|path| as_glob(path)).collect(),
+            own_settings: Map::new(),
             known_failures: Vec::new(),
             must_pass: Vec::new(),
         })
@@ -56,17 +73,19 @@ impl<'a> Draft<'a> {
     pub fn learn(
         &mut self,
         repo: &Repository,
+        solution: &Solution,
         first: &TestReport,
         second: &TestReport,
     ) -> Result<bool> {
-        self.must_pass =
-            must_pass(repo, &self.candidate.solution, [&first.passed_names, &second.passed_names])?;
+        self.must_pass = must_pass(repo, solution, [&first.passed_names, &second.passed_names])?;
         let also_failed = multiset_difference(
             second.failed_names.iter().map(String::as_str),
             &first.failed_names,
         );
         self.known_failures = first.failed_names.clone();
         self.known_failures.extend(also_failed.into_iter().map(str::to_owned));
+        // A test that failed once may do so again, so nothing is asked of it.
+        self.must_pass.retain(|entry| !self.known_failures.contains(entry));
         Ok([first, second]
             .iter()
             .all(|tests| tests.passed > tests.failed && tests.failed == tests.failed_names.len()))
@@ -77,10 +96,14 @@ impl<'a> Draft<'a> {
     }
 
     fn settings(&self) -> Value {
-        let mut settings =
-            json!({ "commitHash": self.candidate.base, "solution": self.candidate.solution });
-        if let Some(report) = with_test_report(self.suite).1 {
-            settings["check"] = json!({ "report": report });
+        let mut settings = json!({
+            "commitHash": self.candidate.base,
+            "solution": self.candidate.solution,
+            "hiddenFiles": self.hidden_files,
+        });
+        self.own_settings.iter().for_each(|(key, value)| settings[key] = value.clone());
+        if let Some(report) = with_test_report(self.suite, &self.package).1 {
+            settings["check"]["report"] = json!(report);
         }
         if !self.known_failures.is_empty() {
             settings["check"]["knownFailures"] = json!(self.known_failures);
@@ -90,10 +113,9 @@ impl<'a> Draft<'a> {
 
     /// The folder's files, by name.
     fn files(&self) -> Result<Vec<(&'static str, String)>> {
-        let (command, _) = with_test_report(self.suite);
-        let tests = some_of(&self.candidate.test_files, 10).replace(char::is_control, " ");
+        let (command, _) = with_test_report(self.suite, &self.package);
         let script = format!(
-            "#!/bin/sh\n# Runs every test. The solution's version of these is put in place first:\n# {tests}\n{}\n",
+            "#!/bin/sh\n{MINED_MARK}, with the solution's version of the `hiddenFiles` in place.\n{}\n",
             command.replace(JUNIT, "\"$THUNDERJAR_JUNIT\"")
         );
         let mut files = vec![
@@ -119,10 +141,16 @@ impl<'a> Draft<'a> {
     /// Writes it below `root`, in place of any earlier version.
     pub fn write(&self, root: &Path) -> Result<()> {
         let (folder, files) = (root.join(self.folder()?.as_path()), self.files()?);
+        if_found(fs::remove_file(folder.join(MUST_PASS_FILE)))?;
         fs::create_dir_all(&folder)
             .and_then(|()| {
                 files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))
             })
             .with_context(|| format!("cannot write {}; check its permissions", folder.display()))
     }
+}
+
+/// A route such as `[id].test.ts` must stand for itself.
+fn as_glob(path: &Path) -> String {
+    globset::escape(&path.to_string_lossy())
 }

@@ -1,10 +1,11 @@
 //! Works through the candidates, newest first, until enough have validated.
 
+use super::refresh::{Renewal, mined_tasks};
 use std::{collections::HashSet, num::NonZeroUsize};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use thunderjar_common::{
-    ids::{CommitId, ExperimentId, TaskId},
+    ids::{CommitId, TaskId},
     measurement::Check,
     plan::{FixedRun, GivenPatch},
     result::{Outcome, RunResult},
@@ -35,6 +36,8 @@ pub struct MineOptions {
     pub trials: NonZeroUsize,
     /// Lists all the candidates, and runs and writes nothing.
     pub dry_run: bool,
+    /// Renews the mined tasks that are there, and looks for no new ones.
+    pub refresh: bool,
 }
 
 pub struct Mined {
@@ -95,15 +98,8 @@ impl Session {
         let solutions = config.tasks.values().filter_map(|task| task.solution.as_deref());
         let mined: HashSet<_> =
             solutions.filter_map(|revision| checkout.resolve(revision).ok()).collect();
-        let commits = history::read(checkout, options.since.as_deref(), &self.monitor)?;
-        let candidates = candidates(&checkout.repo, &commits, &mined)?;
-        self.monitor
-            .send(Event::CandidatesFound { commits: commits.len(), candidates: candidates.len() });
-        if checkout.repo.is_shallow() {
-            self.monitor.send(Event::Warning(
-                "this clone is shallow; `git fetch --unshallow` brings the rest",
-            ));
-        }
+        let candidates =
+            if options.refresh { mined_tasks(self)? } else { self.candidates(options, &mined)? };
         let had_tasks = !mined.is_empty();
         if options.dry_run {
             let listed = candidates.iter().map(|candidate| {
@@ -137,6 +133,24 @@ impl Session {
             end: end.unwrap_or_else(MiningEnd::Stopped),
         })
     }
+
+    fn candidates(
+        &self,
+        options: &MineOptions,
+        mined: &HashSet<CommitId>,
+    ) -> Result<Vec<Candidate>> {
+        let Self { checkout, monitor, .. } = self;
+        let commits = history::read(checkout, options.since.as_deref(), monitor)?;
+        let candidates = candidates(&checkout.repo, &commits, mined)?;
+        monitor
+            .send(Event::CandidatesFound { commits: commits.len(), candidates: candidates.len() });
+        if checkout.repo.is_shallow() {
+            monitor.send(Event::Warning(
+                "this clone is shallow; `git fetch --unshallow` brings the rest",
+            ));
+        }
+        Ok(candidates)
+    }
 }
 
 impl<'a> Mining<'a> {
@@ -145,7 +159,8 @@ impl<'a> Mining<'a> {
         candidates: &'a [Candidate],
         options: &MineOptions,
     ) -> Result<MiningEnd> {
-        let (monitor, limit) = (&self.session.monitor, options.limit.get());
+        let monitor = &self.session.monitor;
+        let limit = if options.refresh { candidates.len() } else { options.limit.get() };
         let mut candidates = candidates.iter();
         while self.kept < limit && candidates.len() > 0 {
             if self.failures_in_a_row >= MOST_FAILURES_IN_A_ROW {
@@ -186,12 +201,18 @@ impl<'a> Mining<'a> {
         }
         let (checkout, hidden) = (&self.session.checkout, self.template.hidden().to_vec());
         let solution = Solution::between(checkout, &candidate.base, &candidate.solution, &hidden)?;
+        let new_draft = |text| Draft::new(&checkout.repo, candidate, &solution, text, self.suite);
+        if let Some(Renewal { id, text, settings }) = &candidate.renews {
+            let mut draft = new_draft(text.clone())?;
+            (draft.id, draft.own_settings) = (id.clone(), settings.clone());
+            return draft.freeze(&mut self.template).map(|_| draft);
+        }
         let added = solution.added_lines()?;
         let fix: Vec<_> =
             added.iter().filter(|line| !line.is_test).map(|line| line.text.as_str()).collect();
         let text = task_text(checkout, &candidate.messages, &fix)
             .context("its message says too little")?;
-        let mut draft = Draft::new(candidate, text, self.suite)?;
+        let mut draft = new_draft(text)?;
         let is_new = !self.session.loaded.config.tasks.contains_key(&draft.id);
         ensure!(is_new, "a task is called {} already", draft.id);
         let task = draft.freeze(&mut self.template)?;
@@ -215,7 +236,7 @@ impl<'a> Mining<'a> {
         lists_passed: bool,
     ) -> Result<Vec<((usize, Subject), RunResult)>> {
         let (checkout, template) = (&self.session.checkout, &mut self.template);
-        let mut plan = Agentless::new(template.blank.clone(), ExperimentId::validation());
+        let mut plan = Agentless::for_validation(&template.blank);
         for (index, draft) in drafts.iter().enumerate() {
             let mut task = draft.freeze(template)?;
             for measurement in &mut task.measurements {
@@ -223,12 +244,10 @@ impl<'a> Mining<'a> {
                     suite.lists_passed = lists_passed;
                 }
             }
-            let Candidate { base, solution, .. } = draft.candidate;
-            let patch = Solution::between(checkout, base, solution, template.hidden())?.patch()?;
             // No agent could know of a package that only the hidden tests need.
-            let patch = GivenPatch { blob: template.assets.add_bytes(&patch)?, needs_setup: false };
+            let patch = task.solution.clone().map(|blob| GivenPatch { blob, needs_setup: false });
             for &subject in subjects {
-                let patch = (subject == Subject::Solution).then(|| patch.clone());
+                let patch = patch.clone().filter(|_| subject == Subject::Solution);
                 plan.add(
                     &task,
                     &subject.arm()?,
@@ -260,7 +279,13 @@ impl<'a> Mining<'a> {
             let reports =
                 runs.iter().filter_map(|(_, run)| run.measurements.last()?.tests.as_ref());
             let is_learnt = match Vec::from_iter(reports)[..] {
-                [first, second] => draft.learn(&self.session.checkout.repo, first, second)?,
+                [first, second] => {
+                    let (checkout, Candidate { base, solution, .. }) =
+                        (&self.session.checkout, draft.candidate);
+                    let solution =
+                        Solution::between(checkout, base, solution, self.template.hidden())?;
+                    draft.learn(&checkout.repo, &solution, first, second)?
+                }
                 _ => false,
             };
             let is_excused = is_learnt && !draft.known_failures.is_empty();

@@ -1,74 +1,139 @@
 //! Chooses how to name the tests that a run must pass.
 //!
-//! A test may name itself after a random value, or after what the code under test returns. Another
-//! solution would give it another name, so it is required only as one of its group.
+//! A test may name itself after the date, a random value, or the modules and values that the code has.
+//! Another right fix would give it another id, so only what its file spells out is required.
 
-use std::{collections::HashSet, path::Path};
-
-use aho_corasick::AhoCorasick;
-use anyhow::Result;
-use git2::{Oid, Repository, TreeWalkMode, TreeWalkResult};
-use thunderjar_common::{
-    ids::CommitId,
-    test_names::{any_of_group, multiset_difference},
-    toolchains::is_test_or_setting,
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    path::Path,
 };
 
-/// Takes the names that passed in two runs of `solution`.
+use anyhow::Result;
+use git2::{Delta, Repository};
+use thunderjar_common::{
+    test_names::without_parameters,
+    toolchains::is_test_or_setting,
+    written::{Written, names_in},
+};
+
+use super::tree::each_file;
+use crate::plan::Solution;
+
+#[derive(Default)]
+struct Spelling {
+    /// The files that ids start with.
+    by_file: HashMap<String, Written>,
+    all_tests: Written,
+    /// The stems of the source files that only this solution has.
+    new_modules: HashSet<String>,
+}
+
+/// Takes the ids that passed in two runs of `solution`.
 pub fn must_pass(
     repo: &Repository,
-    solution: &CommitId,
-    [first, second]: [&[String]; 2],
+    solution: &Solution,
+    runs: [&[String]; 2],
 ) -> Result<Vec<String>> {
-    let words =
-        Vec::from_iter(first.iter().flat_map(|name| own_words(name)).collect::<HashSet<_>>());
-    let written = written_in_tests(repo, solution, &words)?;
-    let unsteady: HashSet<_> =
-        multiset_difference(first.iter().map(String::as_str), second).into_iter().collect();
-    let spell = |name: &String| {
-        let is_fixed =
-            !unsteady.contains(name.as_str()) && own_words(name).all(|word| written.contains(word));
-        if is_fixed { name.clone() } else { any_of_group(name) }
-    };
-    // A group that the second run had fewer of holds a flaky test.
-    let spelled: Vec<_> = first.iter().map(spell).collect();
-    let groups = |names: &[String]| Vec::from_iter(names.iter().map(|name| any_of_group(name)));
-    let lacking: Vec<_> =
-        multiset_difference(groups(first).iter().map(String::as_str), &groups(second))
-            .into_iter()
-            .map(str::to_owned)
-            .collect();
-    let mut names: Vec<_> = multiset_difference(spelled.iter().map(String::as_str), &lacking)
-        .into_iter()
-        .map(str::to_owned)
-        .collect();
-    names.sort();
-    Ok(names)
+    let places: HashSet<_> =
+        runs[0].iter().filter_map(|id| id.split(' ').next().map(Path::new)).collect();
+    let mut spelling = Spelling::default();
+    each_file(
+        repo,
+        &solution.tree,
+        |path| is_test_or_setting(path) || places.contains(path),
+        |path, code| {
+            if places.contains(path) {
+                spelling.by_file.insert(path.to_string_lossy().into_owned(), Written::of(code));
+            } else {
+                spelling.all_tests.add(code);
+            }
+        },
+    )?;
+    let added = solution.diff.deltas().filter(|delta| delta.status() == Delta::Added);
+    let modules =
+        added.filter_map(|delta| delta.new_file().path().filter(|it| !is_test_or_setting(it)));
+    spelling
+        .new_modules
+        .extend(modules.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned())));
+
+    let [first, second] =
+        runs.map(|ids| BTreeSet::from_iter(ids.iter().filter_map(|id| spelling.entry(id))));
+    Ok(first.intersection(&second).cloned().collect())
 }
 
-/// The first word is a file's or a class's, and pytest's parameters follow in brackets.
-fn own_words(name: &str) -> impl Iterator<Item = &str> {
-    let name = if name.contains(" test") { name.split('[').next().unwrap_or(name) } else { name };
-    name.split_whitespace().skip(1).filter(|word| *word != ">")
-}
-
-fn written_in_tests<'a>(
-    repo: &Repository,
-    commit: &CommitId,
-    words: &[&'a str],
-) -> Result<HashSet<&'a str>> {
-    let (search, mut found) = (AhoCorasick::new(words)?, HashSet::new());
-    let tree = repo.find_commit(Oid::from_str(commit.as_str())?)?.tree()?;
-    tree.walk(TreeWalkMode::PreOrder, |folder, entry| {
-        let path = Path::new(folder).join(&*String::from_utf8_lossy(entry.name_bytes()));
-        if is_test_or_setting(&path)
-            && let Ok(blob) = repo.find_blob(entry.id())
-        {
-            found.extend(
-                search.find_overlapping_iter(blob.content()).map(|word| words[word.pattern()]),
-            );
+impl Spelling {
+    fn entry(&self, id: &str) -> Option<String> {
+        if self.by_file.contains_key(id) {
+            return Some(id.to_owned());
         }
-        TreeWalkResult::Ok
-    })?;
-    Ok(found)
+        let (place, name) = id.split_once(' ').unwrap_or(("", id));
+        let own_file = self.by_file.get(place);
+        let written = own_file.unwrap_or(&self.all_tests);
+        let is_of_new_module =
+            || names_in(place).last().is_some_and(|it| self.new_modules.contains(it));
+        if own_file.is_none() && is_of_new_module() && !place.contains("::") && !place.contains('/')
+        {
+            return None;
+        }
+        let function = without_parameters(id).get(place.len()..).unwrap_or(name).trim_start();
+        let is_titled =
+            written.quoted.contains(name) || own_file.is_some() && !place.ends_with(".rs");
+        let spelled = if function.contains(' ') || is_titled {
+            quoted_parts(name, written)
+        } else if !names_in(function).all(|it| written.names.contains(it)) || function.is_empty() {
+            "*".to_owned()
+        } else {
+            // Its parameters are values, which the source may give.
+            let opening = name[function.len()..].chars().next();
+            opening.map_or(name.to_owned(), |opening| format!("{function}{opening}*"))
+        };
+        Some(format!("{place} {spelled}").trim_start().to_owned())
+    }
+}
+
+/// The name, with `*` for each stretch that is not a whole quoted text of the tests.
+fn quoted_parts(name: &str, written: &Written) -> String {
+    let (words, mut parts) = (Vec::from_iter(name.split(' ')), Vec::<String>::new());
+    let mut at = 0;
+    while at < words.len() {
+        let mut stretches = (at + 1..=words.len()).rev().map(|end| (end, words[at..end].join(" ")));
+        let (end, part) = stretches
+            .find(|(_, text)| written.quoted.contains(text))
+            .unwrap_or((at + 1, "*".into()));
+        // A word within a computed title may be quoted somewhere by chance.
+        let is_lone_word = end == at + 1 && parts.last().is_some_and(|last| last == "*");
+        if !is_lone_word {
+            parts.push(part);
+        }
+        at = end;
+    }
+    parts.join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_the_tests_spell_out_is_required() {
+        let file = Written::of(
+            br"describe('day', () => { it('isn\'t late'); it(`on ${now}`); f('Jan') })",
+        );
+        let spelling = Spelling {
+            by_file: [("t/a.js".to_owned(), file)].into(),
+            all_tests: Written::of(b"def test_year(): pass\nfunc TestA()"),
+            new_modules: ["_new".to_owned()].into(),
+        };
+        for (id, expected) in [
+            ("t/a.js day isn't late", "t/a.js day isn't late"),
+            ("t/a.js day on 8 Jan 2027", "t/a.js day *"),
+            ("m test_year", "m test_year"),
+            ("m test_year[2027-01-08 x]", "m test_year[*"),
+            ("m test_year_2027", "m *"),
+            ("a/p TestA/case_1", "a/p TestA/*"),
+            ("shop._new flake8", ""),
+        ] {
+            assert_eq!(spelling.entry(id).unwrap_or_default(), expected);
+        }
+    }
 }

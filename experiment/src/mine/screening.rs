@@ -1,6 +1,8 @@
 //! Decides from its files alone whether a commit could be a task.
 
-use std::{collections::HashSet, path::Path};
+use super::refresh::Renewal;
+use std::collections::HashSet;
+use thunderjar_common::toolchains::is_source;
 
 use anyhow::Result;
 use git2::{Oid, Repository};
@@ -15,32 +17,15 @@ use super::history::{Change, Commit};
 const MOST_CODE_FILES: usize = 12;
 const MOST_FILES_BESIDES_TESTS: usize = 40;
 
-/// Listing what is not code admits every language.
-const NOT_CODE: [&str; 17] = [
-    "md", "mdx", "rst", "txt", "adoc", "json", "yml", "yaml", "toml", "cfg", "ini", "lock",
-    "lockb", "sum", "png", "jpg", "svg",
-];
-
 pub struct Candidate {
     pub base: CommitId,
     pub solution: CommitId,
     pub subject: String,
     /// The commit's message. For a merge, also those of its branch.
     pub messages: Vec<String>,
-    pub test_files: Vec<String>,
     /// Set where its files already rule it out.
     pub obstacle: Option<String>,
-}
-
-fn is_code(path: &Path) -> bool {
-    let ending = path.extension().and_then(|ending| ending.to_str());
-    let is_aside = path.iter().next().is_some_and(|top| {
-        top.as_encoded_bytes().starts_with(b".")
-            || ["docs", "doc", "examples", "benches", "bench"].iter().any(|name| top == *name)
-    });
-    ending.is_some_and(|ending| !NOT_CODE.contains(&ending))
-        && !is_aside
-        && !is_test_or_setting(path)
+    pub renews: Option<Renewal>,
 }
 
 fn adds_inline_test(repo: &Repository, change: &Change) -> bool {
@@ -70,20 +55,15 @@ pub fn candidates(
             continue;
         }
 
-        let code: Vec<_> = commit.changes.iter().filter(|change| is_code(&change.path)).collect();
+        let code: Vec<_> = commit.changes.iter().filter(|change| is_source(&change.path)).collect();
         let is_test = |change: &&Change| {
             !change.blobs[1].is_zero()
                 && is_test_or_setting(&change.path)
                 && !is_runner_setting(&change.path)
         };
-        let test_files: Vec<_> = commit
-            .changes
-            .iter()
-            .filter(is_test)
-            .map(|change| change.path.display().to_string())
-            .collect();
+        let has_tests = commit.changes.iter().any(|change| is_test(&change));
         if code.is_empty()
-            || test_files.is_empty() && !code.iter().any(|change| adds_inline_test(repo, change))
+            || !has_tests && !code.iter().any(|change| adds_inline_test(repo, change))
         {
             continue;
         }
@@ -92,7 +72,7 @@ pub fn candidates(
         let solution: CommitId = commit.id.to_string().parse()?;
         let obstacle = if in_merges.contains(&commit.id) {
             Some("it is part of a merged branch, which counts as one".to_owned())
-        } else if test_files.is_empty() {
+        } else if !has_tests {
             Some("its tests live in the source file, where they cannot be hidden".to_owned())
         } else if code.len() > MOST_CODE_FILES {
             Some(format!("it changes more than {MOST_CODE_FILES} code files"))
@@ -113,8 +93,8 @@ pub fn candidates(
             solution,
             subject,
             messages,
-            test_files,
             obstacle,
+            renews: None,
         });
     }
     Ok(found)

@@ -68,6 +68,11 @@ impl<T> Agentless<T> {
         Self { plan, tasks: IndexMap::new(), arms: IndexMap::new(), runs: BTreeMap::new() }
     }
 
+    /// Each failure is taken as it comes, so that a flaky task shows.
+    pub fn for_validation(plan: &Plan) -> Self {
+        Self::new(Plan { grades_once: true, ..plan.clone() }, ExperimentId::validation())
+    }
+
     pub fn add(&mut self, task: &Task, arm: &Arm, fixed: FixedRun, purpose: T) {
         let of_task = self.tasks.entry((task.id.clone(), task.commit.clone()));
         let of_arm = self.arms.entry((arm.into(), Digest::of(&arm.install)));

@@ -1,5 +1,6 @@
 //! Builds the plans of one command.
 
+use super::exit_codes::doubt_about_exit_codes;
 use anyhow::Result;
 use thunderjar_agents::Preset;
 use thunderjar_common::{
@@ -34,7 +35,9 @@ pub fn freeze(
     for selected in selection.select(loaded)? {
         let mut plan = template.plan(&selected)?;
         materialize_bases(checkout, &mut plan)?;
-        for doubt in doubts_about_prompts(&checkout.repo, &plan, &template.assets)? {
+        let (repo, assets) = (&checkout.repo, &template.assets);
+        let doubts = doubts_about_prompts(repo, &plan, assets)?.into_iter();
+        for doubt in doubts.chain(doubt_about_exit_codes(repo, &plan, assets)?) {
             monitor.send(Event::Warning(&doubt));
         }
         plans.push(plan);

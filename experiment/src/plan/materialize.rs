@@ -79,8 +79,10 @@ fn may_miss_content(Checkout { repo, git_dir, .. }: &Checkout, commit: Oid) -> R
     let attributes =
         tree.get_name(".gitattributes").and_then(|entry| repo.find_blob(entry.id()).ok());
     Ok(tree.get_name(".gitmodules").is_some()
-        || attributes
-            .is_some_and(|blob| String::from_utf8_lossy(blob.content()).contains("filter="))
+        || attributes.is_some_and(|blob| {
+            let text = String::from_utf8_lossy(blob.content());
+            text.contains("filter=") || text.contains("working-tree-encoding=")
+        })
         || lfs_storage(repo, git_dir).join("objects").exists())
 }
 
@@ -151,7 +153,7 @@ impl Materializer<'_> {
                     if content.is_executable { FileMode::BlobExecutable } else { FileMode::Blob };
                 is_whole.then(|| Ok((self.alone.blob_path(&file)?, mode))).transpose()
             }
-            MissingKind::NotFetched | MissingKind::Encrypted => Ok(None),
+            MissingKind::NotFetched | MissingKind::Encrypted | MissingKind::Reencoded => Ok(None),
         }
     }
 

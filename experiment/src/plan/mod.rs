@@ -2,6 +2,7 @@
 
 mod agentless;
 mod assets;
+mod exit_codes;
 mod freeze;
 mod harness_files;
 mod history;
@@ -18,6 +19,7 @@ mod unstated_names;
 
 pub use agentless::{Agentless, FixedPlan, Subject};
 pub use assets::Assets;
+pub use exit_codes::package_at;
 pub use freeze::{FrozenPlans, freeze};
 pub use materialize::materialize_bases;
 pub use select::RunSelection;

@@ -1,6 +1,8 @@
 //! The change that solved a task.
 
+use git2::Tree;
 use std::path::{Path, PathBuf};
+use thunderjar_common::git::mended_patch;
 
 use anyhow::{Context, Result};
 use git2::{Diff, DiffFormat, Oid};
@@ -8,7 +10,7 @@ use thunderjar_common::{
     git::{append_line, patch_options},
     ids::CommitId,
     paths::RepoPath,
-    toolchains::{is_test_or_setting, lists_dependencies},
+    toolchains::is_test_or_setting,
 };
 
 use super::materialize::materialize;
@@ -16,6 +18,8 @@ use crate::checkout::Checkout;
 
 pub struct Solution<'a> {
     pub diff: Diff<'a>,
+    /// The files once it is made.
+    pub tree: Tree<'a>,
     hidden: &'a [RepoPath],
 }
 
@@ -45,7 +49,7 @@ impl<'a> Solution<'a> {
         let (before, after) = (before.map(tree_of).transpose()?, tree_of(solution)?);
         let diff =
             repo.diff_tree_to_tree(before.as_ref(), Some(&after), Some(&mut patch_options()?))?;
-        Ok(Self { diff, hidden })
+        Ok(Self { diff, tree: after, hidden })
     }
 
     fn visible_path(&self, delta: &git2::DiffDelta) -> Option<PathBuf> {
@@ -56,10 +60,6 @@ impl<'a> Solution<'a> {
 
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
         self.diff.deltas().filter_map(|delta| self.visible_path(&delta))
-    }
-
-    pub fn may_add_dependency(&self) -> bool {
-        self.paths().any(|path| lists_dependencies(&path))
     }
 
     fn each_line(&self, mut visit: impl FnMut(&Path, git2::DiffLine)) -> Result<()> {
@@ -75,7 +75,7 @@ impl<'a> Solution<'a> {
     pub fn patch(&self) -> Result<Vec<u8>> {
         let mut text = Vec::new();
         self.each_line(|_, line| append_line(&mut text, &line))?;
-        Ok(text)
+        Ok(mended_patch(text))
     }
 
     pub fn added_lines(&self) -> Result<Vec<AddedLine>> {

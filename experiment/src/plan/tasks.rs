@@ -1,14 +1,15 @@
 //! Freezes a task.
 
-use anyhow::{Context, Result, ensure};
-use git2::{Delta, FileMode};
+use crate::config::TASKS_FOLDER;
+use anyhow::{Context, Result, bail, ensure};
+use git2::{Delta, DiffFile, FileMode};
 use thunderjar_common::{
     ids::{CommitId, TaskId},
     limits::TASK_TEXT_BYTES,
     measurement::Measurement,
     paths::{PathGlob, RepoPath},
     plan::{Asset, Task},
-    toolchains::is_test_or_setting,
+    toolchains::{is_test_or_setting, manifest_with_test_settings},
 };
 
 use super::{Assets, Solution};
@@ -63,21 +64,27 @@ impl PlanTemplate<'_> {
             solution_tests: Vec::new(),
             solution_deletes: Vec::new(),
             environment,
+            keep: [&loaded.config.keep[..], &config.keep].concat(),
+            solution_manifests: Vec::new(),
+            solution_sources: Vec::new(),
+            solution: None,
         };
         let solution =
             config.solution.as_deref().map(|revision| resolve("solution", revision)).transpose()?;
-        let has_hidden_check = task
-            .measurements
-            .iter()
-            .any(|measurement| !measurement.check.hidden_files().is_empty());
-        if let Some(solution) = solution.as_ref().filter(|_| has_hidden_check) {
-            take_solutions_tests(
-                checkout,
-                &blank.environments[environment].hidden,
-                solution,
-                &mut task,
-                assets,
-            )?;
+        if let Some(commit) = &solution {
+            let hidden = &blank.environments[environment].hidden;
+            let solution = Solution::between(checkout, &task.commit, commit, hidden)?;
+            task.solution = Some(assets.add_bytes(&solution.patch()?)?);
+            if task.has_hidden_check() {
+                take_solutions_tests(
+                    checkout,
+                    &solution,
+                    config.hidden_files.as_deref(),
+                    &mut task,
+                    assets,
+                )
+                .map_err(|error| at.key("hiddenFiles").error(error))?;
+            }
         }
         Ok((task, solution))
     }
@@ -85,35 +92,60 @@ impl PlanTemplate<'_> {
 
 /// A fix may rightly change old tests, so the hidden checks get its version of them.
 fn take_solutions_tests(
-    checkout: &Checkout,
-    hidden: &[RepoPath],
-    solution: &CommitId,
+    Checkout { repo, .. }: &Checkout,
+    solution: &Solution,
+    listed: Option<&[PathGlob]>,
     task: &mut Task,
     assets: &mut Assets,
 ) -> Result<()> {
-    let Solution { diff, .. } = Solution::between(checkout, &task.commit, solution, hidden)?;
-    let protected = PathGlob::set(&task.protect)?;
-    for delta in diff.deltas() {
+    let (protected, globs) =
+        (PathGlob::set(&task.protect)?, listed.map(PathGlob::set).transpose()?);
+    for delta in solution.diff.deltas() {
         let file = delta.new_file();
-        let Some(path) = file.path().and_then(|path| path.to_str()?.parse::<RepoPath>().ok())
-        else {
+        let path = file.path().and_then(|path| path.to_str()?.parse::<RepoPath>().ok());
+        let Some(path) = path.filter(|path| !path.as_path().starts_with(TASKS_FOLDER)) else {
             continue;
         };
-        let is_graders = protected.is_match(path.as_path())
-            || task.restore_tests && is_test_or_setting(path.as_path());
-        match (delta.status(), file.mode()) {
-            _ if !is_graders || path.as_path().starts_with(crate::config::TASKS_FOLDER) => {}
-            (Delta::Deleted, _) => task.solution_deletes.push(path),
-            (_, mode @ (FileMode::Blob | FileMode::BlobExecutable)) => {
-                let blob = assets.add_bytes(checkout.repo.find_blob(file.id())?.content())?;
-                task.solution_tests.push(Asset {
-                    path,
-                    blob,
-                    executable: mode == FileMode::BlobExecutable,
-                });
+        let is_test = match &globs {
+            Some(globs) => path.as_path().ancestors().any(|it| globs.is_match(it)),
+            None => task.restore_tests && is_test_or_setting(path.as_path()),
+        };
+        let bytes = |file: DiffFile| {
+            repo.find_blob(file.id()).map(|it| it.content().to_vec()).unwrap_or_default()
+        };
+        let mut asset = |path| {
+            let blob = assets.add_bytes(&bytes(delta.new_file()))?;
+            anyhow::Ok(Asset { path, blob, executable: file.mode() == FileMode::BlobExecutable })
+        };
+        let is_file = matches!(file.mode(), FileMode::Blob | FileMode::BlobExecutable);
+        if is_test || protected.is_match(path.as_path()) {
+            match delta.status() {
+                Delta::Deleted => task.solution_deletes.push(path),
+                _ if is_file => task.solution_tests.push(asset(path)?),
+                _ => {}
             }
-            _ => {}
+        } else if is_test_or_setting(path.as_path()) && task.restore_tests {
+            task.solution_sources.push(path);
+        } else if let Some(manifest) = manifest_with_test_settings(path.as_path())
+            && is_file
+            && manifest
+                .with_test_settings_of(&bytes(delta.new_file()), &bytes(delta.old_file()))
+                .is_some()
+        {
+            task.solution_manifests.push(asset(path)?);
         }
     }
-    Ok(())
+    let is_known = |glob: &&PathGlob| {
+        let set = PathGlob::set([*glob]);
+        solution
+            .paths()
+            .any(|path| set.as_ref().is_ok_and(|set| path.ancestors().any(|it| set.is_match(it))))
+    };
+    match listed.into_iter().flatten().find(|glob| !is_known(glob)) {
+        Some(glob) => bail!(
+            "the solution changes no file that matches {}; correct it, or remove it",
+            glob.as_str()
+        ),
+        None => Ok(()),
+    }
 }

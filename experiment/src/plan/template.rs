@@ -64,6 +64,7 @@ impl<'a> PlanTemplate<'a> {
             settle_within: None,
             fixed_runs: BTreeMap::new(),
             awaits: None,
+            grades_once: false,
         };
         Ok(Self { checkout, loaded, blank, assets, prompts, own_commands })
     }

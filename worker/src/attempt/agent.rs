@@ -5,7 +5,8 @@ mod home_files;
 mod session_files;
 mod tool_files;
 
-use std::{fs, path::Path, time::Instant};
+use std::{fs::File, io, path::Path, time::Instant};
+use thunderjar_common::shell::Script;
 
 use anyhow::{Result, ensure};
 use thunderjar_agents::{AgentHome, AgentOutput, Credentials, Invocation, OutputSummary, Preset};
@@ -31,6 +32,7 @@ use crate::{
     workspace::Area,
 };
 
+const GIVEN_PATCH: &str = "given.patch";
 const FAILURES_FILE: &str = "failures";
 /// For the files in which a harness tells us of its usage and its failures.
 const NOTE_FILE_BYTES: u64 = 64 * 1024;
@@ -70,7 +72,7 @@ impl Attempt<'_> {
             credentials,
             self.variables.harness.clone(),
             task.text.clone(),
-            self.slot.area(Area::Work),
+            self.paths.of(Area::Work),
             self.host.sandbox.kind() != SandboxKind::None,
         );
         let login = home_files::install(&run, &home)?;
@@ -112,8 +114,10 @@ impl Attempt<'_> {
         watcher: Option<&mut dyn Watcher>,
         execution: &mut Execution,
     ) -> Result<HarnessRun> {
-        let exchange = self.slot.area(Area::Exchange);
-        let files = Beneath::open(&exchange)?;
+        let exchange = self.paths.of(Area::Exchange);
+        let files = Beneath::open(&self.slot.area(Area::Exchange))?;
+        let has_own_deadline =
+            Script::read(&harness.command).started().any(|it| it.file_name() == "timeout");
         files.write(Path::new(TEXT_FILE), text.as_bytes(), 0o644)?;
         let timeout = self.spec.task.timeout;
         let step = Step { name: "harness", command: &harness.command, variables, timeout };
@@ -123,12 +127,12 @@ impl Attempt<'_> {
         let ran = self.shell.run_agent(&step, command, input, watcher)?;
         execution.timings.agent_seconds = Some(seconds_since(started));
         let Ending::Exited(code) = ran.ending else {
-            return Ok(HarnessRun { output: ran, failures: Failures::default() });
+            return Ok(HarnessRun { output: ran, failures: Failures::default(), has_own_deadline });
         };
         execution.exit_code = Some(code.into());
         let notes = files.read(Path::new(FAILURES_FILE), NOTE_FILE_BYTES)?.unwrap_or_default();
         let failures = Failures::read(&harness.command, &String::from_utf8_lossy(&notes), code);
-        Ok(HarnessRun { output: ran, failures })
+        Ok(HarnessRun { output: ran, failures, has_own_deadline })
     }
 
     /// For a CLI whose output does not say.
@@ -162,19 +166,13 @@ impl Attempt<'_> {
         Ok(None)
     }
 
-    /// This comes after the patch is read, so what setup rewrites is not taken for the agent's work.
-    pub(super) fn set_up_for_patch(&self) -> Result<()> {
-        match (&self.spec.arm.agent, &self.spec.environment.setup) {
-            (AgentStep::Patch(patch), Some(command)) if patch.needs_setup => {
-                self.run_setup(command)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn apply_patch(&self, patch: &BlobId) -> Result<()> {
-        let path = self.slot.area(Area::Exchange).join("given.patch");
-        fs::copy(self.host.assets.path(patch), &path)?;
+    pub(super) fn apply_patch(&self, patch: &BlobId) -> Result<()> {
+        let exchange = Beneath::open(&self.slot.area(Area::Exchange))?;
+        io::copy(
+            &mut File::open(self.host.assets.path(patch))?,
+            &mut exchange.create(Path::new(GIVEN_PATCH), 0o644)?,
+        )?;
+        let path = self.paths.of(Area::Exchange).join(GIVEN_PATCH);
         let apply = format!(
             "git apply --allow-empty --whitespace=nowarn {}",
             quote(&path.to_string_lossy())

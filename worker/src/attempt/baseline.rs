@@ -21,6 +21,9 @@ use crate::{
     workspace::{Area, BaseFiles, Downloads, Snapshot, SnapshotEntry, Tracking},
 };
 
+/// Tests that make repositories of their own take one for granted.
+const GIT_IDENTITY: &str = "[user]\n\tname = Thunderjar\n\temail = thunderjar@localhost\n";
+
 /// The git trees that a stage starts from.
 struct Trees {
     /// The one whose objects the worktree's `.git` was first given.
@@ -85,10 +88,7 @@ impl Attempt<'_> {
     /// A prompt is installed once for many runs, so `apply` learns only what it asks for by name.
     fn apply_variables(&self) -> EnvVars {
         let command = self.spec.arm.install.apply.as_deref().unwrap_or_default();
-        let mut variables = self.variables.setup.clone();
-        for name in &self.spec.environment.setup_pass_env {
-            variables.remove(name.as_str());
-        }
+        let mut variables = self.variables.open_setup.clone();
         let asked_for = RUN_VARIABLES.into_iter().filter(|name| command.contains(name));
         variables.extend(
             asked_for
@@ -122,6 +122,10 @@ impl Attempt<'_> {
             seed::plant(&mut files, ancestor.work(), &environment.cache);
         }
         self.slot.restore(&self.empty_areas_around(files), &self.cache.repo)?;
+        let git_config = self.slot.area(Area::Home).join(".gitconfig");
+        if !git_config.is_symlink() {
+            fs::write(git_config, GIT_IDENTITY)?;
+        }
         let work = self.slot.area(Area::Work);
         self.cache.create_git_dir(&work, commit, tree, &attributes, environment.history)?;
         if let Some(command) = &environment.setup {
@@ -138,7 +142,7 @@ impl Attempt<'_> {
         self.seal(entry, &tracked, Trees { checkout: tree, previous: tree })
     }
 
-    pub(super) fn run_setup(&self, command: &str) -> Result<()> {
+    fn run_setup(&self, command: &str) -> Result<()> {
         let (variables, timeout) = (&self.variables.setup, self.spec.environment.timeouts.setup);
         self.shell.prepare(&Step { name: "setup", command, variables, timeout }, ErrorKind::Setup)
     }

@@ -1,6 +1,7 @@
 //! What a slot remembers once its agent has finished, so that a worker that is killed during
 //! grading need not pay for the agent again.
 
+use crate::workspace::SavedChanges;
 use std::{fs, io::Write};
 
 use anyhow::Result;
@@ -22,10 +23,10 @@ pub struct Checkpoint {
     pub attempt: AttemptId,
     pub spec: RunSpec,
     pub(super) baseline: Digest,
-    /// Holds the measurements that are done.
     pub(super) execution: Execution,
-    /// The file and grep measurements, which were all read as the agent ended.
-    pub(super) read_early: Vec<Option<Measured>>,
+    pub(super) patch: SavedChanges,
+    /// Those of the task's measurements that are done.
+    pub(super) measured: Vec<Option<Measured>>,
     pub(super) boot: Option<String>,
 }
 

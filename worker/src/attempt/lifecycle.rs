@@ -1,24 +1,29 @@
 //! The order of an attempt's phases, and how each way of ending becomes an outcome.
 
-use std::{fs, sync::Arc, time::Instant};
+use super::grading::{AgentFiles, Grading};
+use crate::workspace::RunPaths;
+use std::{
+    collections::HashSet,
+    fs,
+    sync::{Arc, Mutex},
+    time::Instant,
+};
 
 use anyhow::{Context, Result};
 use thunderjar_common::{
     blobs::BlobDir,
     ids::{AttemptId, Digest, WorkerName},
     plan::RunSpec,
-    process::Ending,
     result::{ErrorKind, FlagKind, Outcome, RunError},
     status::Phase,
 };
 
 use super::{Checkpoint, Finished, programs::programs_by_path, variables::PhaseVariables};
 use crate::{
-    files::{Overlay, Writers},
-    measure::{ASIDE, FinalFiles},
+    measure::FinalFiles,
     sandbox::{Needs, Sandbox, StopFlag, boot_id},
     secrets::Secrets,
-    steps::{Log, RunningServices, Shell, Step},
+    steps::{Log, RunningServices, Shell},
     workspace::{Area, DataDir, RepoCache, Slot, Snapshot},
 };
 
@@ -30,6 +35,8 @@ pub struct Host {
     pub data: DataDir,
     pub assets: BlobDir,
     pub sandbox: Sandbox,
+    /// The skipped tests that have proved to be none of a patch's doing, so that it is tried once.
+    pub cleared_doubts: Mutex<HashSet<Digest>>,
 }
 
 /// Follows an attempt from outside.
@@ -44,6 +51,9 @@ pub(super) struct Attempt<'a> {
     pub slot: &'a mut Slot,
     pub spec: &'a RunSpec,
     pub cache: RepoCache,
+    pub paths: RunPaths,
+    /// They must end before the shell's session does.
+    pub services: Option<RunningServices>,
     pub shell: Shell,
     pub variables: PhaseVariables,
     observer: &'a dyn Observer,
@@ -87,12 +97,21 @@ pub fn resume_grading(
             .snapshots
             .get(&checkpoint.baseline)
             .context("the baseline's snapshot is gone")?;
-        Overlay::lift(&attempt.slot.area(Area::Work), &attempt.slot.private(ASIDE), true)?;
-        let _services = attempt.start_services()?;
-        attempt.grade(&baseline, &mut checkpoint, finished)
+        let Finished { execution, patch, .. } = finished;
+        let outcome = Grading::run(
+            attempt,
+            &baseline,
+            AgentFiles::Spoiled,
+            &mut checkpoint,
+            execution,
+            patch,
+        );
+        attempt.after_run(execution);
+        outcome
     });
-    // Whatever went wrong may be the interruption's doing, so the run gets another attempt.
-    finished.execution.error.iter_mut().for_each(|error| error.kind = ErrorKind::WorkerLost);
+    // Whatever else went wrong may be the interruption's doing, so the run gets another attempt.
+    let error = finished.execution.error.as_mut().filter(|it| it.kind != ErrorKind::NotGraded);
+    error.into_iter().for_each(|error| error.kind = ErrorKind::WorkerLost);
     finished
 }
 
@@ -149,9 +168,11 @@ impl<'a> Attempt<'a> {
     ) -> Result<Self> {
         observer.log(log.file());
         let stop = observer.stop_flag();
-        let variables = PhaseVariables::new(spec, slot, &host.sandbox)?;
+        let paths = RunPaths::new(slot, &host.sandbox)?;
+        let variables = PhaseVariables::new(spec, slot, &paths, &host.sandbox)?;
         let session = host.sandbox.session(&Needs {
-            writable: Area::ALL.map(|area| slot.area(area)).into(),
+            writable: paths.writable(),
+            mounts: paths.mounts(),
             temp: slot.area(Area::Temp),
             extra: &spec.environment.sandbox,
             programs: programs_by_path(spec),
@@ -170,9 +191,10 @@ impl<'a> Attempt<'a> {
             log,
             secrets: variables.secrets.clone(),
             stop,
-            folder: slot.area(Area::Work),
+            folder: paths.of(Area::Work),
+            disk: slot.private(""),
         };
-        Ok(Self { host, slot, spec, cache, shell, variables, observer })
+        Ok(Self { host, slot, spec, cache, paths, services: None, shell, variables, observer })
     }
 
     fn run_phases(
@@ -182,41 +204,11 @@ impl<'a> Attempt<'a> {
         finished: &mut Finished,
     ) -> Result<Outcome> {
         let (baseline, key) = self.reach_baseline()?;
-        let _services = self.start_services()?;
+        self.start_services()?;
         finished.execution.timings.setup_seconds = Some(seconds_since(started));
         let outcome = self.agent_then_grading(id, &baseline, key, finished);
-        if let Some(command) = &self.spec.environment.after_run {
-            let step = Step {
-                name: "afterRun",
-                command,
-                variables: &self.variables.run,
-                timeout: self.spec.environment.timeouts.hook,
-            };
-            // It cleans up outside the slot, so it runs for a stopped attempt too.
-            self.shell.stop = StopFlag::default();
-            match self.shell.run(&step, None) {
-                Ok(ran) if ran.ending == Ending::Exited(0) => {}
-                Ok(ran) => finished
-                    .execution
-                    .flag(FlagKind::AfterRunFailed, ran.explain(format_args!("afterRun {ran}"))),
-                Err(error) => {
-                    finished.execution.flag(FlagKind::AfterRunFailed, format!("{error:#}"))
-                }
-            }
-        }
+        self.after_run(&mut finished.execution);
         outcome
-    }
-
-    fn start_services(&mut self) -> Result<Option<RunningServices>> {
-        let Some(command) = &self.spec.environment.before_run else { return Ok(None) };
-        self.slot.writers = Writers::Services;
-        let step = Step {
-            name: "beforeRun",
-            command,
-            variables: &self.variables.run,
-            timeout: self.spec.environment.timeouts.hook,
-        };
-        self.shell.start_services(&step).map(Some)
     }
 
     fn agent_then_grading(
@@ -238,31 +230,29 @@ impl<'a> Attempt<'a> {
         let harness_end = self.run_agent(finished)?;
         self.observer.phase(Phase::Measure);
         self.cache.follow_origin()?;
-        let patch = self.capture(baseline, with_services.as_ref(), finished)?;
-        if let Some(end) = harness_end {
+        let (patch, changes) = self.capture(baseline, with_services.as_ref(), finished)?;
+        if let Some(end) = &harness_end {
             end.check_fair(&patch)?;
             if end.timed_out() {
-                return Ok(Outcome::Timeout);
+                return end.unless_disturbed(Outcome::Timeout);
             }
         }
-        let read_early =
-            FinalFiles { slot: self.slot, repo: &self.cache.repo, baseline, patch: &patch }
-                .read(&self.spec.task.measurements)?;
-        self.set_up_for_patch()?;
-        let (attempt, spec, execution) =
-            (id.clone(), self.spec.clone(), finished.execution.clone());
-        Checkpoint::save_artifacts(self.slot, &finished.patch, &finished.transcript)?;
-        self.grade(
-            baseline,
-            &mut Checkpoint {
-                attempt,
-                spec,
-                baseline: key,
-                execution,
-                read_early,
-                boot: boot_id(),
-            },
-            finished,
-        )
+        let (paths, repo) = (&self.paths, &self.cache.repo);
+        let measured = FinalFiles { slot: self.slot, paths, repo, baseline, patch: &patch }
+            .read(&self.spec.task.measurements)?;
+        let Finished { execution, patch: text, transcript, .. } = finished;
+        Checkpoint::save_artifacts(self.slot, text, transcript)?;
+        let mut checkpoint = Checkpoint {
+            attempt: id.clone(),
+            spec: self.spec.clone(),
+            baseline: key,
+            execution: execution.clone(),
+            patch: changes,
+            measured,
+            boot: boot_id(),
+        };
+        let outcome =
+            Grading::run(self, baseline, AgentFiles::InPlace, &mut checkpoint, execution, text)?;
+        harness_end.map_or(Ok(outcome), |end| end.unless_disturbed(outcome))
     }
 }

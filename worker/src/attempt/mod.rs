@@ -9,6 +9,7 @@ mod grading;
 mod lifecycle;
 mod programs;
 mod seed;
+mod services;
 mod variables;
 
 pub use checkpoint::Checkpoint;

@@ -1,5 +1,6 @@
 //! The variables of each phase, and the secrets among them.
 
+use crate::workspace::RunPaths;
 use std::{env, path::Path, sync::LazyLock};
 
 use anyhow::Result;
@@ -28,6 +29,8 @@ pub const RUN_VARIABLES: [&str; 3] = ["THUNDERJAR_MODEL", "THUNDERJAR_TASK", "TH
 pub struct PhaseVariables {
     /// A snapshot serves many runs, so setup learns nothing of any one.
     pub setup: EnvVars,
+    /// The same without `setupPassEnv`, for `apply` and for a setup that runs an agent's code.
+    pub open_setup: EnvVars,
     /// `apply`, `beforeRun`, the measurements and `afterRun`.
     pub run: EnvVars,
     pub harness: EnvVars,
@@ -37,7 +40,7 @@ pub struct PhaseVariables {
 }
 
 impl PhaseVariables {
-    pub fn new(spec: &RunSpec, slot: &Slot, sandbox: &Sandbox) -> Result<Self> {
+    pub fn new(spec: &RunSpec, slot: &Slot, paths: &RunPaths, sandbox: &Sandbox) -> Result<Self> {
         let text_of = |path: &Path| path.to_string_lossy().into_owned();
         let passed = |names: &[VariableName]| -> Result<EnvVars> {
             names.iter().try_for_each(|name| sandbox.policy().check_variable(name))?;
@@ -57,11 +60,17 @@ impl PhaseVariables {
         let mut shared = sandbox.variables().clone();
         shared.extend(to_all.clone());
         shared.extend(owned([
-            ("HOME", text_of(&slot.area(Area::Home))),
-            ("TMPDIR", text_of(&slot.area(Area::Temp))),
-            ("PWD", text_of(&slot.area(Area::Work))),
+            ("HOME", text_of(&paths.of(Area::Home))),
+            ("TMPDIR", text_of(&paths.of(Area::Temp))),
+            ("PWD", text_of(&paths.of(Area::Work))),
             ("THUNDERJAR_PORT", slot.first_port().to_string()),
         ]));
+        if paths.are_real() {
+            // Java takes neither folder from the variables that others do.
+            let [home, temp] = [Area::Home, Area::Temp].map(|area| text_of(&paths.of(area)));
+            *shared.entry("JAVA_TOOL_OPTIONS".into()).or_default() +=
+                &format!(" -Duser.home={home:?} -Djava.io.tmpdir={temp:?}");
+        }
         let model =
             harness.map_or_else(|| spec.arm.model.to_string(), |harness| harness.model.clone());
         let of_run = owned(RUN_VARIABLES.into_iter().zip([
@@ -71,8 +80,8 @@ impl PhaseVariables {
         ]));
         let of_task = owned([
             ("THUNDERJAR_PROMPT", spec.task.text.clone()),
-            ("THUNDERJAR_PROMPT_FILE", text_of(&slot.area(Area::Exchange).join(TEXT_FILE))),
-            ("THUNDERJAR_USAGE_FILE", text_of(&slot.area(Area::Exchange).join(USAGE_FILE))),
+            ("THUNDERJAR_PROMPT_FILE", text_of(&paths.of(Area::Exchange).join(TEXT_FILE))),
+            ("THUNDERJAR_USAGE_FILE", text_of(&paths.of(Area::Exchange).join(USAGE_FILE))),
         ]);
         let no_variables = Variables::new();
         let build = |parts: &[&EnvVars], own: &Variables| {
@@ -108,6 +117,7 @@ impl PhaseVariables {
         )?;
         Ok(Self {
             setup: build(&[&to_setup], &no_variables),
+            open_setup: build(&[], &no_variables),
             run: build(&[&of_run], &no_variables),
             harness: of_harness,
             credentials,

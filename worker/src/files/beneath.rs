@@ -199,8 +199,20 @@ impl Beneath {
             .map_or(Ok(()), |(dir, name)| remove_all(dir.as_fd(), name))
     }
 
-    /// Creates an empty file, in place of whatever is at `path` or in the way of it.
-    pub fn create(&self, path: &Path, bits: u32) -> io::Result<File> {
+    /// As git does, this also removes the folders that it leaves empty.
+    pub fn remove_with_empty_folders(&self, path: &Path) -> io::Result<()> {
+        self.remove(path)?;
+        for folder in path.ancestors().skip(1) {
+            match self.parent_of(folder, 0o700, |_, _| Ok(()))? {
+                Some((dir, name)) if fs::unlinkat(&dir, name, AtFlags::REMOVEDIR).is_ok() => {}
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes whatever is at `path` or in the way of it, and returns its folder and its name.
+    fn clear<'a>(&self, path: &'a Path) -> io::Result<(OwnedFd, &'a OsStr)> {
         let parent = self.parent_of(path, 0o700, |dir, walked| {
             let name = walked.file_name().unwrap_or_default();
             remove_all(dir, name)?;
@@ -208,7 +220,28 @@ impl Beneath {
         })?;
         let (dir, name) = parent.ok_or(io::ErrorKind::NotADirectory)?;
         remove_all(dir.as_fd(), name)?;
+        Ok((dir, name))
+    }
+
+    /// Creates an empty file, in place of whatever is at `path` or in the way of it.
+    pub fn create(&self, path: &Path, bits: u32) -> io::Result<File> {
+        let (dir, name) = self.clear(path)?;
         create_file(dir, name, bits)
+    }
+
+    pub fn link(&self, path: &Path, target: &OsStr) -> io::Result<()> {
+        let (dir, name) = self.clear(path)?;
+        Ok(fs::symlinkat(target, dir, name)?)
+    }
+
+    pub fn move_in(&self, from: &Path, path: &Path) -> io::Result<()> {
+        let (dir, name) = self.clear(path)?;
+        Ok(fs::renameat(CWD, from, dir, name)?)
+    }
+
+    pub fn move_out(&self, path: &Path, to: &Path) -> io::Result<()> {
+        let parent = self.parent_of(path, 0o700, |_, _| Ok(()))?;
+        parent.map_or(Ok(()), |(dir, name)| Ok(fs::renameat(dir, name, CWD, to)?))
     }
 
     pub fn write(&self, path: &Path, bytes: &[u8], bits: u32) -> io::Result<()> {

@@ -19,6 +19,6 @@ pub use beneath::{Beneath, remove_path};
 pub use file_store::{FileStore, SegmentId};
 pub use overlay::Overlay;
 pub use refresh::{Writers, refresh, wait_for_clock};
-pub use restore::{Contents, restore, with_lf};
+pub use restore::{Contents, restore, with_crlf, with_lf};
 pub use tree::{Content, Kind, Node, Time};
 pub use watches::Watches;

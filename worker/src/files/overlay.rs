@@ -75,22 +75,6 @@ impl Overlay {
         create_file(dir, name, if executable { 0o755 } else { 0o644 })
     }
 
-    pub fn link(&mut self, path: &Path, target: &OsStr) -> io::Result<()> {
-        let (dir, name) = self.clear(path)?;
-        Ok(fs::symlinkat(target, dir, name)?)
-    }
-
-    pub fn hide(&mut self, path: &Path) -> io::Result<()> {
-        let parent = self.worktree.parent_of(path, 0o700, |_, _| Ok(()))?;
-        parent.map_or(Ok(()), |(dir, _)| self.aside.displace(dir.as_fd(), path, false))
-    }
-
-    /// Makes the changes last.
-    pub fn keep(self) -> io::Result<()> {
-        std::fs::remove_file(self.aside.folder.join(JOURNAL))?;
-        remove_path(&self.aside.folder)
-    }
-
     /// Undoes the overlay that was begun with `aside`, if there is one. What comes back gets the
     /// current time if `touch` is set.
     pub fn lift(worktree: &Path, aside: &Path, touch: bool) -> Result<()> {

@@ -33,9 +33,7 @@ impl Contents<'_> {
         let blob = self.repo.find_blob(git2::Oid::from_bytes(oid)?)?;
         let bytes = blob.content();
         if *crlf {
-            to.write_all(
-                &bytes.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]),
-            )?;
+            to.write_all(&with_crlf(bytes))?;
         } else {
             to.write_all(bytes)?;
         }
@@ -54,7 +52,11 @@ impl Contents<'_> {
     }
 }
 
-/// Undoes the line ends that [`Contents::copy`] gives a file.
+pub fn with_crlf(bytes: &[u8]) -> Vec<u8> {
+    bytes.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..])
+}
+
+/// Undoes [`with_crlf`].
 pub fn with_lf(bytes: &[u8]) -> Vec<u8> {
     (0..bytes.len()).filter(|&at| !bytes[at..].starts_with(b"\r\n")).map(|at| bytes[at]).collect()
 }

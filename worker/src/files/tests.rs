@@ -260,12 +260,11 @@ fn an_overlay_follows_no_link_and_gives_everything_back() {
     let before = paths(&work);
 
     let mut overlay = Overlay::begin(&work, aside.clone()).unwrap();
-    for path in ["tests/t.rs", "folder", "new/deep/file"] {
+    for path in ["tests/t.rs", "folder", "file", "new/deep/file"] {
         overlay.create(Path::new(path), false).unwrap();
         assert!(work.join(path).is_file());
     }
-    overlay.hide(Path::new("file")).unwrap();
-    assert!(!work.join("file").exists() && !outside.join("t.rs").exists());
+    assert!(!outside.join("t.rs").exists());
 
     Overlay::lift(&work, &aside, true).unwrap();
     assert_eq!(paths(&work), before);

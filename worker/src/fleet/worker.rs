@@ -84,19 +84,30 @@ impl Worker {
                 .chain(options.spare_data.clone()),
         );
         let sandbox = Sandbox::probe(options.sandbox, options.policy.clone(), data.path())?;
+        // Tests that serve or glob files pass over all that lies below a dot-folder.
+        let is_dotted = !sandbox.can_mount() && data.path().to_string_lossy().contains("/.");
         match (sandbox.unreadable_parent_config(data.path()), &options.spare_data) {
-            (Some(_), Some(spare)) => {
+            (config, Some(spare)) if config.is_some() || is_dotted => {
                 spare.parent().map(create_own_dir).transpose()?;
                 data = DataDir::open(spare)?;
             }
-            (Some(file), None) => bail!(
+            (Some(file), _) => bail!(
                 "tools in a run would find {} and fail to read it; choose a --data folder that is not below it",
                 file.display()
             ),
-            (None, _) => {}
+            _ if is_dotted => tracing::warn!(
+                "runs will lie below a dot-folder, which some tests trip over; choose another --data folder"
+            ),
+            _ => {}
         }
         let slots = data.claim_slots(options.slots)?;
-        let host = Host { name: options.name.clone(), assets: data.assets()?, data, sandbox };
+        let host = Host {
+            name: options.name.clone(),
+            assets: data.assets()?,
+            data,
+            sandbox,
+            cleared_doubts: Mutex::default(),
+        };
         let shared = Arc::new(Shared {
             options,
             id: Mutex::new(id),

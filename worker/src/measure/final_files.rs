@@ -1,6 +1,7 @@
 //! The file and grep measurements. All are read as the agent ends, before any command can
 //! format the code or write coverage files.
 
+use crate::workspace::RunPaths;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -13,7 +14,7 @@ use thunderjar_common::{
 };
 
 use super::{
-    grader::Grade,
+    Grade,
     grep::{Haystack, search},
 };
 use crate::{
@@ -23,6 +24,7 @@ use crate::{
 
 pub struct FinalFiles<'a> {
     pub slot: &'a mut Slot,
+    pub paths: &'a RunPaths,
     pub repo: &'a Repository,
     pub baseline: &'a Snapshot,
     pub patch: &'a Patch,
@@ -46,6 +48,9 @@ impl FinalFiles<'_> {
     /// A link counts only if it leads to something inside the worktree.
     fn exists(&self, path: &Path) -> bool {
         let work = self.slot.area(Area::Work);
+        // An absolute link names the worktree as the run saw it.
+        let target = work.join(path).read_link().unwrap_or_default();
+        let path = target.strip_prefix(self.paths.of(Area::Work)).unwrap_or(path);
         work.join(path).canonicalize().is_ok_and(|real| real.starts_with(work))
     }
 

@@ -13,7 +13,7 @@ use thunderjar_common::{
     words::count,
 };
 
-use super::grader::Grade;
+use super::Grade;
 use crate::files::Beneath;
 
 const PLACES_SHOWN: usize = 10;
@@ -70,7 +70,7 @@ pub fn search(grep: &Grep, work: &Beneath, haystacks: &[Haystack]) -> Result<Gra
     Ok(Grade {
         passed,
         detail: (!passed || occurrences > 0 || searched == 0).then_some(detail),
-        tests: None,
+        ..Grade::default()
     })
 }
 

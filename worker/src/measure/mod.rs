@@ -1,13 +1,13 @@
-//! The measurements.
+//! The measurements, each taken once on the files that are in the slot.
 
 mod command;
 mod final_files;
-mod go_failures;
+mod grade;
 mod grader;
 mod grep;
-mod put_back;
 mod reports;
+mod suite;
 
 pub use final_files::FinalFiles;
-pub use grader::Grader;
-pub use put_back::{ASIDE, lay_assets};
+pub use grade::{Doubt, Grade};
+pub use grader::{ASIDE, Grader, lay_assets};

@@ -1,5 +1,6 @@
 //! What a run may use of this machine.
 
+use super::Mount;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -31,7 +32,9 @@ pub struct Sandbox {
 /// What one attempt needs beyond what the machine gives every run.
 pub struct Needs<'a> {
     pub writable: Vec<PathBuf>,
-    /// The one of `writable` that stands in for `/tmp`, where the sandbox can do that.
+    /// What a run sees at other paths. It needs a sandbox that [`Sandbox::can_mount`].
+    pub mounts: Vec<Mount>,
+    /// The folder that stands in for `/tmp`, where the sandbox can do that.
     pub temp: PathBuf,
     pub extra: &'a ExtraPaths,
     /// Programs and scripts that the plan's commands start by absolute path.
@@ -43,6 +46,10 @@ pub struct Needs<'a> {
 impl Sandbox {
     pub fn kind(&self) -> SandboxKind {
         self.backend.kind()
+    }
+
+    pub fn can_mount(&self) -> bool {
+        self.backend.can_mount()
     }
 
     pub fn policy(&self) -> &Policy {
@@ -106,7 +113,7 @@ impl Sandbox {
     /// Nothing is started until its first command.
     pub fn session(&self, needs: &Needs) -> Result<SandboxSession> {
         self.backend
-            .confine(&self.grants(needs)?, &needs.temp, &self.supervisor)
+            .confine(&self.grants(needs)?, &needs.temp, &needs.mounts, &self.supervisor)
             .map(SandboxSession::new)
     }
 

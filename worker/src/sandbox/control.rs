@@ -1,5 +1,6 @@
 //! The worker's end of a supervisor.
 
+use anyhow::Context;
 use std::{
     io::{
         PipeReader, Read, {self},
@@ -24,11 +25,13 @@ use thunderjar_common::{
     process::{Ending, Stream, Watcher},
 };
 
-use super::messages::{CommandExit, Request};
+use super::messages::{CommandExit, CommandReport, Request};
 
 const POLL: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 /// A longer gap between two polls means that the machine slept or the worker was stopped.
 const LONGEST_AWAKE_GAP: Duration = Duration::from_secs(5);
+/// A command that ends by itself this soon after its deadline was in time.
+const DEADLINE_GRACE: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Default)]
 pub struct StopFlag(Arc<AtomicBool>);
@@ -52,9 +55,12 @@ pub struct Control {
     socket: UnixStream,
     pipes: Vec<(Stream, PipeReader)>,
     buffer: Vec<u8>,
-    /// Whether the machine slept during the last command. That time does not count against its
-    /// deadline.
+    /// Whether the machine slept during the last command, which does not count against its deadline.
+    /// Also whether it timed out while the worker was stopped, and so could not take its output.
     pub was_suspended: bool,
+    /// Whether the last command timed out with one of its processes stopped.
+    pub was_frozen: bool,
+    pub(super) left_files: bool,
     /// Whether the supervisor has stopped answering.
     pub(super) is_broken: bool,
 }
@@ -70,6 +76,8 @@ impl Control {
             pipes: vec![(Stream::Output, output), (Stream::Error, errors)],
             buffer: vec![0; CHUNK_BYTES],
             was_suspended: false,
+            was_frozen: false,
+            left_files: false,
             is_broken: false,
         })
     }
@@ -89,7 +97,7 @@ impl Control {
 
     /// Any earlier command must have been waited for.
     pub(super) fn start(&mut self, request: &Request) {
-        self.was_suspended = false;
+        (self.was_suspended, self.was_frozen) = (false, false);
         // If the launcher has already failed, its output says why, and `wait` reports that.
         request.send(&self.socket, &[]).ok();
     }
@@ -120,15 +128,18 @@ impl Control {
         watcher: &mut dyn Watcher,
     ) -> Result<Ending> {
         let (mut awake, mut last) = (Duration::ZERO, (Instant::now(), SystemTime::now()));
-        let mut cut_short = None;
+        let (mut cut_short, mut was_stalled) = (None, false);
         self.is_broken = true;
-        while !self.pump(&POLL, watcher)?.0 {
-            let gaps = (last.0.elapsed(), last.1.elapsed().unwrap_or_default());
+        loop {
+            let (has_reported, _) = self.pump(&POLL, watcher)?;
+            // Of the two clocks, only the second goes on while the machine sleeps.
+            let (steady, wall) = (last.0.elapsed(), last.1.elapsed().unwrap_or_default());
             last = (Instant::now(), SystemTime::now());
-            if gaps.0.max(gaps.1) > LONGEST_AWAKE_GAP {
-                self.was_suspended = true;
-            } else {
-                awake += gaps.0;
+            self.was_suspended |= wall > steady + LONGEST_AWAKE_GAP;
+            was_stalled |= steady > LONGEST_AWAKE_GAP;
+            awake += steady;
+            if has_reported {
+                break;
             }
             if cut_short.is_none() {
                 let reasons = [
@@ -143,20 +154,28 @@ impl Control {
                 }
             }
         }
-        self.was_suspended |= last.1.elapsed().unwrap_or_default() > LONGEST_AWAKE_GAP;
-        let exit =
-            serde_json::Deserializer::from_reader(&self.socket).into_iter::<CommandExit>().next();
+        let mut reports = serde_json::Deserializer::from_reader(&self.socket).into_iter();
+        let report: Option<CommandReport> = reports.next().and_then(Result::ok);
         self.drain(watcher)?;
-        self.is_broken = !matches!(exit, Some(Ok(_)));
-        match (cut_short, exit) {
-            (Some(ending), _) => Ok(ending),
-            (_, Some(Ok(CommandExit::Code(code)))) => Ok(Ending::Exited(code)),
-            (_, Some(Ok(CommandExit::Signal(signal)))) => Ok(Ending::Signalled(signal)),
-            (_, Some(Ok(CommandExit::NotStarted(why)))) => {
-                bail!("the command could not start: {why}")
-            }
-            _ => bail!("the sandbox ended without a report"),
+        self.is_broken = report.is_none();
+        let Some(report) = report else {
+            return cut_short.context("the sandbox ended without a report");
+        };
+        self.left_files = report.left_files;
+        let is_late = report.elapsed.saturating_sub(watcher.excused()) > timeout + DEADLINE_GRACE;
+        let cut_short = cut_short.filter(|ending| *ending != Ending::TimedOut || report.was_killed);
+        let ending = match (cut_short, report.exit) {
+            (Some(ending), _) => ending,
+            (_, CommandExit::NotStarted(why)) => bail!("the command could not start: {why}"),
+            _ if is_late => Ending::TimedOut,
+            (_, CommandExit::Code(code)) => Ending::Exited(code),
+            (_, CommandExit::Signal(signal)) => Ending::Signalled(signal),
+        };
+        if ending == Ending::TimedOut {
+            self.was_suspended |= was_stalled;
+            self.was_frozen = report.was_frozen;
         }
+        Ok(ending)
     }
 
     /// Orders the supervisor to end its processes, and does not wait for that.

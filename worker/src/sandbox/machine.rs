@@ -100,6 +100,11 @@ impl Machine {
         machine.add_toolchains();
         machine.add_path(policy);
         machine.variables.insert("TERM".into(), "dumb".into());
+        let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+        // A service has none of these, and tests take a developer's terminal for granted.
+        for (name, usual) in [("LANG", "C.UTF-8"), ("USER", "developer"), ("SHELL", shell)] {
+            machine.variables.entry(name.into()).or_insert(usual.into());
+        }
         machine
     }
 

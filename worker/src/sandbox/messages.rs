@@ -11,6 +11,7 @@ use std::{
         unix::net::UnixStream,
     },
     path::PathBuf,
+    time::Duration,
 };
 
 use rustix::{
@@ -49,6 +50,19 @@ pub enum Request {
 }
 
 /// The answer to each `Run`.
+#[derive(Serialize, Deserialize)]
+pub struct CommandReport {
+    pub exit: CommandExit,
+    /// The worker cannot time it, since the worker may have been stopped meanwhile.
+    pub elapsed: Duration,
+    /// Whether it still ran when the worker asked to kill it.
+    pub was_killed: bool,
+    /// Whether one of its processes stood stopped by a signal then.
+    pub was_frozen: bool,
+    /// Whether the folders in memory hold anything, which no restore would remove.
+    pub left_files: bool,
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum CommandExit {
     Code(u8),

@@ -16,9 +16,10 @@ mod session;
 mod supervisor;
 
 pub use access::{Needs, Sandbox};
+pub use backends::Mount;
 pub use control::{Control, StopFlag};
 pub use messages::Job;
-pub use platform::boot_id;
+pub use platform::{boot_id, memory_kills};
 pub use policy::{Allowance, Policy};
 pub use probe::SandboxChoice;
 pub use session::SandboxSession;

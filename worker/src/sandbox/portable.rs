@@ -13,6 +13,14 @@ pub fn children() -> Vec<Pid> {
     Vec::new()
 }
 
+pub fn has_stopped_process(_: Pid) -> bool {
+    false
+}
+
+pub fn memory_kills() -> Option<u64> {
+    None
+}
+
 pub fn boot_id() -> Option<String> {
     None
 }

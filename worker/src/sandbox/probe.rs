@@ -58,6 +58,7 @@ impl Sandbox {
         let writable = vec![inside.clone(), temp.clone()];
         let mut session = self.session(&Needs {
             writable,
+            mounts: Vec::new(),
             temp,
             extra: &ExtraPaths::default(),
             programs: Vec::new(),

@@ -26,6 +26,13 @@ impl SandboxSession {
         Self::new(self.confinement.clone())
     }
 
+    /// Whether a restore of the slot would leave it as good as a new one.
+    pub fn outlasts_a_restore(&self) -> bool {
+        let Confinement { wrapper, has_mounts_in_temp, .. } = &self.confinement;
+        let left_files = self.supervisor.as_ref().is_some_and(|supervisor| supervisor.left_files);
+        wrapper.is_empty() || !(*has_mounts_in_temp || left_files)
+    }
+
     /// Starts a command, which must be waited for before the next. What it leaves running is killed.
     pub fn start(&mut self, job: Job) -> Result<&mut Control> {
         let restriction = self.confinement.restriction.clone();

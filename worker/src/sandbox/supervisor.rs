@@ -3,7 +3,9 @@
 //! It is this same program, started with one private argument. Orphans are handed to it, so it
 //! can end everything that a command started, even after the worker has been killed.
 
+use super::{backends::IN_MEMORY, messages::CommandReport};
 use std::{
+    fs,
     fs::File,
     io::{
         Write, {self},
@@ -17,7 +19,7 @@ use std::{
         Receiver, Sender, {self},
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result};
@@ -86,13 +88,25 @@ struct Supervisor {
 
 impl Supervisor {
     fn run(&mut self, job: &Job, restriction: Option<&Restriction>, keeps_services: bool) {
+        let started = Instant::now();
+        let mut report = CommandReport {
+            exit: CommandExit::NotStarted(String::new()),
+            elapsed: Duration::ZERO,
+            was_killed: false,
+            was_frozen: false,
+            left_files: false,
+        };
         let command = match start(job, restriction) {
             Ok(command) => command,
-            Err(error) => return self.answer(&CommandExit::NotStarted(format!("{error:#}"))),
+            Err(error) => {
+                let exit = CommandExit::NotStarted(format!("{error:#}"));
+                return self.answer(&CommandReport { exit, ..report });
+            }
         };
-        let exit = self.wait_for(command);
+        self.wait_for(command, &mut report);
+        report.elapsed = started.elapsed();
         if keeps_services {
-            self.answer(&exit);
+            self.answer(&report);
             // Services leave orphans too, and nothing else reaps them meanwhile.
             while !self.is_cut_off {
                 let event = self.events.recv_timeout(Duration::from_millis(50));
@@ -103,27 +117,31 @@ impl Supervisor {
             self.tree.end(command, Signal::KILL, None);
         } else {
             self.tree.end(command, Signal::KILL, None);
-            self.answer(&exit);
+            let holds_any = |folder| fs::read_dir(folder).is_ok_and(|mut it| it.next().is_some());
+            report.left_files = IN_MEMORY.into_iter().any(holds_any);
+            self.answer(&report);
         }
     }
 
-    fn wait_for(&mut self, command: Pid) -> CommandExit {
+    fn wait_for(&mut self, command: Pid, report: &mut CommandReport) {
         let (tree, sender) = (self.tree.clone(), self.sender.clone());
         thread::spawn(move || sender.send(Event::CommandEnded(tree.wait_for(command))));
         loop {
             match self.events.recv().expect("this holds a sender") {
-                Event::CommandEnded(exit) => return exit,
+                Event::CommandEnded(exit) => return report.exit = exit,
                 // The worker awaits each answer, so any request before it is the one to kill.
                 Event::Requested(..) => {}
                 Event::SocketClosed => self.is_cut_off = true,
             }
+            report.was_killed = true;
+            report.was_frozen |= platform::has_stopped_process(command);
             ProcessTree::kill_command(command);
         }
     }
 
     /// If the worker has gone, the closed socket says so next.
-    fn answer(&mut self, exit: &CommandExit) {
-        serde_json::to_vec(exit).map(|json| self.socket.write_all(&json)).ok();
+    fn answer(&mut self, report: &CommandReport) {
+        serde_json::to_vec(report).map(|json| self.socket.write_all(&json)).ok();
     }
 }
 

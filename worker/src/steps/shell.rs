@@ -1,6 +1,14 @@
 //! Runs the commands of one attempt: confined, under a deadline, masked and logged.
 
-use std::{cell::RefCell, fmt, path::PathBuf, thread::JoinHandle, time::Duration};
+use super::{Disturbance, is_disk_full};
+use crate::sandbox::memory_kills;
+use std::{
+    cell::RefCell,
+    fmt,
+    path::{Path, PathBuf},
+    thread::JoinHandle,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result};
 use thunderjar_common::{
@@ -17,6 +25,7 @@ use crate::{
 
 const TAIL_BYTES: usize = 2048;
 const TAIL_LINES: usize = 15;
+const DISK_CHECK_INTERVAL: Duration = Duration::from_millis(40);
 
 /// The error that unwinds an attempt whose stop flag was raised.
 #[derive(Debug, thiserror::Error)]
@@ -29,7 +38,10 @@ pub struct Shell {
     pub log: Log,
     pub secrets: Secrets,
     pub stop: StopFlag,
+    /// Where commands start, as they see it.
     pub folder: PathBuf,
+    /// A folder on the slot's disk.
+    pub disk: PathBuf,
 }
 
 pub struct Step<'a> {
@@ -45,6 +57,8 @@ pub struct StepOutput {
     /// The last lines of its output.
     pub tail: String,
     pub was_suspended: bool,
+    /// It need not have made the command fail.
+    pub disturbance: Option<Disturbance>,
     timeout: Duration,
 }
 
@@ -77,7 +91,7 @@ impl StepOutput {
         if self.was_suspended {
             return Err(RunError::new(
                 ErrorKind::Suspended,
-                "the machine slept during the run; keep it awake",
+                format!("{} during the run; keep both going", Disturbance::Sleep),
             ));
         }
         Ok(())
@@ -90,6 +104,9 @@ struct Recorder<'a> {
     streams: [MaskedStream; 2],
     tail: Tail,
     next: Option<&'a mut dyn Watcher>,
+    /// The disk to watch, and when it was last looked at.
+    disk: Option<(&'a Path, Instant)>,
+    disk_was_full: bool,
 }
 
 impl<'a> Recorder<'a> {
@@ -99,6 +116,8 @@ impl<'a> Recorder<'a> {
             streams: [secrets.stream(), secrets.stream()],
             tail: Tail::new(TAIL_BYTES),
             next,
+            disk: None,
+            disk_was_full: false,
         }
     }
 
@@ -126,6 +145,12 @@ impl Watcher for Recorder<'_> {
     }
 
     fn has_seen_enough(&mut self) -> bool {
+        if let Some((disk, checked)) = &mut self.disk
+            && checked.elapsed() > DISK_CHECK_INTERVAL
+        {
+            self.disk_was_full |= is_disk_full(disk);
+            *checked = Instant::now();
+        }
         self.next.as_mut().is_some_and(|next| next.has_seen_enough())
     }
 
@@ -159,11 +184,24 @@ impl Shell {
     ) -> Result<StepOutput> {
         let mut recorder =
             Recorder::new(&self.log, &self.secrets, watcher.map(|watcher| watcher as _));
+        recorder.disk = Some((&self.disk, Instant::now()));
+        let earlier_kills = memory_kills();
         let ending = control.wait(step.timeout, &self.stop, &mut recorder);
+        let disk_was_full = recorder.disk_was_full || is_disk_full(&self.disk);
         let tail = recorder.finish();
         let ending = ending.with_context(|| format!("{} broke down. {tail}", step.name))?;
+        let disturbance = match Disturbance::of_signal(ending) {
+            _ if disk_was_full => Some(Disturbance::FullDisk),
+            _ if control.was_suspended => Some(Disturbance::Sleep),
+            _ if control.was_frozen => Some(Disturbance::Frozen),
+            None if ending != Ending::Exited(0) && memory_kills() != earlier_kills => {
+                Some(Disturbance::OutOfMemory)
+            }
+            signal => signal,
+        };
         let output = StepOutput {
             ending,
+            disturbance,
             tail,
             was_suspended: control.was_suspended,
             timeout: step.timeout,
@@ -199,6 +237,11 @@ impl Shell {
         self.announce(step)?;
         let mut session = self.session.borrow().separate();
         require_success(step, &self.wait(step, session.start(self.job(step))?, None)?, kind)
+    }
+
+    /// Ends the session, so that the next command starts a new one. Its services must have ended.
+    pub fn renew_session(&self) {
+        self.session.replace_with(|session| session.separate());
     }
 
     /// What the step leaves running lives until the returned value is dropped.

@@ -102,16 +102,22 @@ impl Tracking {
 }
 
 impl Difference<'_> {
+    /// Whether it is a file that `.gitattributes` gives those line ends on disk.
+    pub fn has_crlf(&self) -> bool {
+        let [old, new] = [self.old, self.new].map(|node| node.map(|node| &node.kind));
+        matches!(
+            (old, new),
+            (Some(Kind::File(Content::Git { crlf: true, .. })), Some(Kind::File(_)))
+        )
+    }
+
     /// The new file as git stores it, or `None` if it has more than `limit` bytes.
     pub fn git_bytes(&self, work: &Beneath, limit: u64) -> Result<Option<Vec<u8>>> {
         if let Some(Kind::Link(target)) = self.new.map(|node| &node.kind) {
             return Ok(Some(target.as_encoded_bytes().to_vec()));
         }
         let bytes = work.read(&self.path, limit)?;
-        if !matches!(
-            self.old.map(|node| &node.kind),
-            Some(Kind::File(Content::Git { crlf: true, .. }))
-        ) {
+        if !self.has_crlf() {
             return Ok(bytes);
         }
         Ok(bytes.as_deref().map(with_lf))

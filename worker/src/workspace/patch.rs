@@ -1,6 +1,11 @@
 //! The patch: baseline to final files, whatever the agent did to git.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use crate::files::Contents;
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::PathBuf,
+};
+use thunderjar_common::git::mended_patch;
 
 use anyhow::Result;
 use git2::{Blob, Delta, Diff, DiffFindOptions, DiffFormat, Index, ObjectType, Oid, Repository};
@@ -38,14 +43,15 @@ pub struct Patch {
 
 impl Patch {
     /// Writes to `repo` go to memory from here on, so the agent's files never enter the clone.
+    /// Of `differences`, only the real ones stay.
     pub fn capture(
-        repo: &Repository,
+        contents: &Contents,
         baseline: Oid,
         work: &Beneath,
-        mut differences: Vec<Difference>,
+        differences: &mut Vec<Difference>,
         secrets: &Secrets,
     ) -> Result<Self> {
-        let mut patch = Self::default();
+        let (mut patch, repo) = (Self::default(), contents.repo);
         if differences.is_empty() {
             return Ok(patch);
         }
@@ -56,17 +62,23 @@ impl Patch {
             .sort_by_key(|difference| (difference.old.is_none(), difference.path.iter().count()));
         let (mut before, mut after) = (Index::new()?, Index::new()?);
         let (mut room, mut room_for_lines) = (PATCH_BYTES, PATCH_LINES);
-        for difference in differences {
-            let (path, old) = (&difference.path, blob_in(&tree, &difference.path));
+        let mut unchanged = HashSet::new();
+        for difference in differences.iter() {
+            let (path, mut old) = (&difference.path, blob_in(&tree, &difference.path));
+            // An ignored file that the task keeps is in the baseline, but not in its tree.
+            if let (None, Some(node)) = (old, difference.old) {
+                old = Some((git_mode(node), repo.blob(&contents.read(node)?)?));
+            }
             let mut new = None;
             if let Some(node) = difference.new {
                 let Some(bytes) = difference.git_bytes(work, room.min(PATCH_FILE_BYTES))? else {
-                    patch.leave_out(&difference, old.is_none());
+                    patch.leave_out(difference, old.is_none());
                     continue;
                 };
                 if old.is_some()
                     && old == Some((git_mode(node), Oid::hash_object(ObjectType::Blob, &bytes)?))
                 {
+                    unchanged.insert(path.clone());
                     continue;
                 }
                 new = Some((git_mode(node), bytes));
@@ -76,7 +88,7 @@ impl Patch {
             let lines = [old_bytes, new.as_ref().map_or(&[], |(_, bytes)| bytes)].map(lines_in);
             let left = room_for_lines.checked_sub(lines.iter().sum());
             let Some(left) = left.filter(|_| lines.iter().all(|&it| it <= PATCH_FILE_LINES)) else {
-                patch.leave_out(&difference, old.is_none());
+                patch.leave_out(difference, old.is_none());
                 continue;
             };
             room_for_lines = left;
@@ -84,7 +96,7 @@ impl Patch {
                 room = room.saturating_sub(bytes.len() as u64);
                 if after.add(&index_entry(path, mode, patch.blob(repo, &bytes, secrets)?)).is_err()
                 {
-                    patch.leave_out(&difference, old.is_none());
+                    patch.leave_out(difference, old.is_none());
                     continue;
                 }
             }
@@ -95,9 +107,11 @@ impl Patch {
                 before.add(&index_entry(path, mode, id))?;
             }
         }
+        differences.retain(|difference| !unchanged.contains(&difference.path));
         let mut diff = repo.diff_index_to_index(&before, &after, Some(&mut patch_options()?))?;
         diff.find_similar(Some(DiffFindOptions::new().renames(true).rename_limit(1000)))?;
         patch.render(&diff)?;
+        patch.text = mended_patch(patch.text);
         // File names can hold a secret too.
         if let Some(text) = secrets.mask(&patch.text) {
             (patch.text, patch.masked) = (text, true);

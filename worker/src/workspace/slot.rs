@@ -170,7 +170,12 @@ impl Slot {
         self.watches.iter().for_each(|watches| watches.take_events(&mut self.live));
     }
 
-    fn refresh_all(&mut self) -> io::Result<()> {
+    /// All the areas, as they were last refreshed.
+    pub fn areas(&self) -> &Node {
+        &self.live
+    }
+
+    pub fn refresh_all(&mut self) -> io::Result<()> {
         self.take_events();
         refresh(&mut self.live, &self.folder.join(AREAS), &|_| true, self.writers)
     }

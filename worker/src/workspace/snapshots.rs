@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
+use thunderjar_common::toolchains::{Imports, is_source};
 
 use anyhow::Result;
 use git2::Oid;
@@ -35,13 +36,15 @@ pub struct Snapshot {
     baseline: [u8; 20],
     #[serde(skip)]
     tracking: OnceLock<Tracking>,
+    #[serde(skip)]
+    imports: OnceLock<Imports>,
 }
 
 impl Snapshot {
     pub(super) fn new(root: Node, checkout: Oid, baseline: Oid) -> Result<Self> {
         let (checkout, baseline) =
             (checkout.as_bytes().try_into()?, baseline.as_bytes().try_into()?);
-        Ok(Self { root, checkout, baseline, tracking: OnceLock::new() })
+        Ok(Self { root, checkout, baseline, tracking: OnceLock::new(), imports: OnceLock::new() })
     }
 
     pub fn baseline(&self) -> Result<Oid> {
@@ -57,6 +60,20 @@ impl Snapshot {
             contents.read(node)
         })?;
         Ok(self.tracking.get_or_init(|| tracking))
+    }
+
+    /// What its source files import.
+    pub fn imports(&self, contents: &Contents) -> Result<&Imports> {
+        let tracking = self.tracking(contents)?;
+        Ok(self.imports.get_or_init(|| {
+            let mut imports = Imports::default();
+            self.work().visit(&|folder| tracking.enters(folder), &mut |path, node| {
+                if is_source(path) {
+                    imports.add(&contents.read(node).unwrap_or_default());
+                }
+            });
+            imports
+        }))
     }
 
     pub fn work(&self) -> &Node {

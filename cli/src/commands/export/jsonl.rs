@@ -42,7 +42,7 @@ async fn with_artifacts(
 ) -> Result<String> {
     let mut fields: Map<String, Value> = from_slice(json)?;
     if include.contains(&Include::Patches) {
-        let patch = client.whole_artifact(result.artifacts.patch.as_ref()).await?;
+        let patch = client.patch(result).await?;
         let (text, bytes) = match patch.map(String::from_utf8).transpose() {
             Ok(text) => (text, None),
             Err(not_text) => (None, Some(BASE64_STANDARD.encode(not_text.as_bytes()))),

@@ -19,7 +19,7 @@ pub async fn write(results: &mut ResultStream<'_>, out: &mut impl Write) -> Resu
         }
         // An empty or a mended patch would be scored as if the agent had written it.
         let changed_nothing = result.diff.is_some_and(|diff| diff.files_changed == 0);
-        let stored = results.client.whole_artifact(result.artifacts.patch.as_ref()).await;
+        let stored = results.client.patch(&result).await;
         let Some(stored) = results.unless_damaged(&result.id, stored)? else { continue };
         let Some(patch) = stored.or(changed_nothing.then(Vec::new)) else {
             without_patch += 1;

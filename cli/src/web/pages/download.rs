@@ -1,6 +1,7 @@
-//! A run's patch, transcript or log, whole and byte for byte.
+//! A run's patch, transcript or log, whole.
 
-use std::fmt;
+use std::{fmt, io::Write};
+use thunderjar_common::git::mended_patch;
 
 use axum::{
     body::Body,
@@ -53,11 +54,17 @@ pub async fn download(
     };
     let blob =
         blob.ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, format!("run {id} has no {part}")))?;
-    let chunks = dashboard.client.artifact_stream(&blob).await?;
+    let body = if part == Part::Patch {
+        let mut patch = Vec::new();
+        dashboard.client.artifact(&blob, |bytes| patch.write_all(bytes)).await?;
+        Body::from(mended_patch(patch))
+    } else {
+        Body::from_stream(dashboard.client.artifact_stream(&blob).await?)
+    };
     // As an attachment of no type, it is never rendered. An id is only letters and digits.
     let headers = [
         (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{id}.{extension}\"")),
     ];
-    Ok((headers, Body::from_stream(chunks)))
+    Ok((headers, body))
 }

@@ -41,9 +41,7 @@ fn a_hidden_check_gets_the_bases_tests_and_commands_get_the_agents() {
     assert_eq!(marks, ["PASS", "FAIL", "PASS"]);
     assert_eq!(
         flags(&result),
-        [
-            "test-file-edited: put back for the hidden check: conftest.py, tests/other.sh, tests/real.sh"
-        ]
+        ["test-file-edited: put back for the hidden check: tests/other.sh, tests/real.sh"]
     );
 }
 
@@ -122,13 +120,13 @@ fn cargo_rebuilds_a_weakened_test_and_must_run_one() {
     let fix = "echo 'pub fn double(n: u32) -> u32 { n * 2 }' > src/lib.rs";
     for (agent, runner, outcome, detail) in [
         (fix, "cargo test --test {stem}", "PASS", "1 test passed"),
-        ("true", "cargo test --test {stem}", "FAIL", "1 test failed: doubles"),
+        ("true", "cargo test --test {stem}", "FAIL", "1 test failed: tests/t.rs doubles"),
         (fix, "cargo test", "FAIL", "no test ran"),
         (
             "echo 'pub fn double(_: u32) -> u32 { std::process::exit(0) }' > src/lib.rs",
             "cargo test --test {stem}",
             "FAIL",
-            "no test ran",
+            "the runner exited before",
         ),
     ] {
         let template = json!({ "type": "correctness-test", "templatePath": "bench/templates/t.rs", "destination": "tests/t.rs" });
@@ -179,7 +177,7 @@ fn any_runner_can_prove_its_tests_with_a_junit_report() {
 #[test]
 fn the_agent_cannot_put_another_folder_in_the_worktrees_place() {
     let project = Project::new(&[]);
-    let slot = "\"${PWD%/fs/work}\"";
+    let slot = "\"${PWD%/*}\"";
     let agent = format!("mv {slot} {slot}.moved && mkdir -p \"$PWD\" && touch \"$PWD/done\"; true");
     let result = project.grade(&agent, [command("test -e done")], json!({}));
     project.assert_outcome(&result, "FAIL");

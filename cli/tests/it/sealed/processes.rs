@@ -69,19 +69,27 @@ fn a_deadline_keeps_the_patch_and_counts_against_the_agent() {
 }
 
 #[test]
-fn a_silent_agent_is_left_alone_and_a_sleeping_machine_is_no_timeout() {
+fn a_stopped_worker_lets_no_agent_beat_its_deadline_and_retries_no_failure() {
     let project = Project::new(&[]);
-    // It outlasts its deadline by the clock, while the worker stands still.
-    let agent = "echo >> \"$SHARED/began\"; until [ -e \"$SHARED/stopped\" ]; do sleep 0.02; done; sleep 7; echo >> \"$SHARED/slept\"; until [ -e \"$SHARED/woken\" ]; do sleep 0.02; done; sleep 0.3; touch done";
-    project.configure(agent, [done()], json!({ "tasks": { "t": { "timeout": "6s" } } }));
-    let run = project.start("run");
-    project.wait_for_lines("began", 1);
+    let wait = "echo >> \"$SHARED/began\"; until [ -e \"$SHARED/stopped\" ]; do sleep 0.02; done";
+    let harnesses = json!({
+        "agent": format!("{wait}; echo wrong > README; exit 1"),
+        "slow": format!("{wait}; sleep 6; touch done; echo >> \"$SHARED/slept\""),
+    });
+    let more =
+        json!({ "commands": { "harnesses": harnesses }, "tasks": { "t": { "timeout": "4s" } } });
+    project.configure("", [done()], more);
+    let run = project.start("run -j 2");
+    project.wait_for_lines("began", 2);
     run.signal(Signal::STOP);
     project.signal("stopped");
     project.wait_for_lines("slept", 1);
     run.signal(Signal::CONT);
-    project.signal("woken");
-    run.finish().ok().says("PASSED");
+    run.finish().ok();
+    let results = project.results();
+    let of = |name| results.iter().find(|it| it["variables"]["harness"] == name).unwrap();
+    assert_eq!((&of("agent")["outcome"], &of("agent")["attempts"]), (&json!("FAIL"), &json!(1)));
+    assert_eq!(of("slow")["outcome"], "TIMEOUT");
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! Decides from how a harness ended whether the agent had a fair chance.
 
+use crate::steps::Disturbance;
 use anyhow::Result;
 use thunderjar_agents::{Credentials, OutputSummary, Preset, ProviderError};
 use thunderjar_common::{
     process::Ending,
-    result::{ErrorKind, RunError, Usage},
+    result::{ErrorKind, Outcome, RunError, Usage},
     shell::Failures,
 };
 
@@ -20,11 +21,14 @@ const COMMAND_NOT_FOUND: u8 = 127;
 pub struct HarnessRun {
     pub output: StepOutput,
     pub failures: Failures,
+    /// Whether its command has a `timeout`, which may be what killed it.
+    pub has_own_deadline: bool,
 }
 
 pub struct HarnessEnd {
     ran: StepOutput,
     failures: Failures,
+    has_own_deadline: bool,
     model_answered: bool,
     /// Whether it had printed its final result, and had only failed to exit.
     is_complete: bool,
@@ -35,12 +39,16 @@ pub struct HarnessEnd {
 }
 
 impl HarnessEnd {
-    pub fn of_custom(HarnessRun { output: ran, failures }: HarnessRun, usage: &Usage) -> Self {
+    pub fn of_custom(
+        HarnessRun { output: ran, failures, has_own_deadline }: HarnessRun,
+        usage: &Usage,
+    ) -> Self {
         let model_answered =
             usage.output_tokens > Some(0) || usage.turns > Some(0) || usage.cost_usd > Some(0.0);
         Self {
             ran,
             failures,
+            has_own_deadline,
             model_answered,
             is_complete: false,
             interruption: None,
@@ -49,7 +57,7 @@ impl HarnessEnd {
     }
 
     pub fn of_preset(
-        HarnessRun { output: ran, failures }: HarnessRun,
+        HarnessRun { output: ran, failures, has_own_deadline }: HarnessRun,
         summary: OutputSummary,
         preset: &Preset,
         credentials: &Credentials,
@@ -71,6 +79,7 @@ impl HarnessEnd {
         Self {
             ran,
             failures,
+            has_own_deadline,
             model_answered: summary.model_answered,
             is_complete: summary.is_complete,
             interruption,
@@ -80,6 +89,16 @@ impl HarnessEnd {
 
     pub fn timed_out(&self) -> bool {
         self.ran.ending == Ending::TimedOut && !self.is_complete
+    }
+
+    /// An agent can pass in spite of a full disk, but it cannot fail because of one.
+    pub fn unless_disturbed(&self, outcome: Outcome) -> Result<Outcome> {
+        match self.ran.disturbance {
+            Some(cause @ Disturbance::FullDisk) if outcome != Outcome::Pass => {
+                Err(disturbed(cause))
+            }
+            _ => Ok(outcome),
+        }
     }
 
     /// Fails if the agent had no fair chance. Otherwise it is graded, whatever its exit code.
@@ -93,6 +112,12 @@ impl HarnessEnd {
             Ending::Stopped => return Err(Stopped.into()),
             _ if ended_well => {}
             _ => ran.unless_suspended()?,
+        }
+        let killed = Disturbance::of_signal(ran.ending).filter(|_| !self.has_own_deadline);
+        if let Some(cause) = killed.or(ran.disturbance.filter(|it| *it == Disturbance::Frozen))
+            && !self.is_complete
+        {
+            return Err(disturbed(cause));
         }
         let obstacle = self.obstacle.as_ref().filter(|_| !changed_files);
         if let Some(error) = self.interruption.as_ref().or(obstacle) {
@@ -120,6 +145,15 @@ impl HarnessEnd {
         )
         .into())
     }
+}
+
+fn disturbed(cause: Disturbance) -> anyhow::Error {
+    let next_step = "see that the machine has memory and disk for all its slots";
+    RunError::new(
+        ErrorKind::Disturbed,
+        format!("the agent had no fair chance, since {cause}; {next_step}"),
+    )
+    .into()
 }
 
 /// The cause and the remedy on one line, which is all that a paused harness shows.

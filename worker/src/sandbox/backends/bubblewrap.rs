@@ -1,5 +1,6 @@
 //! A file system that holds only what is granted, in user, process and IPC namespaces.
 
+use super::{IN_MEMORY, Mount};
 use std::{
     collections::BTreeSet,
     ffi::{OsStr, OsString},
@@ -23,18 +24,39 @@ impl Backend for Bubblewrap {
         SandboxKind::Bubblewrap
     }
 
-    fn confine(&self, grants: &Grants, temp: &Path, supervisor: &Path) -> Result<Confinement> {
+    fn confine(
+        &self,
+        grants: &Grants,
+        temp: &Path,
+        mounts: &[Mount],
+        supervisor: &Path,
+    ) -> Result<Confinement> {
         Ok(Confinement {
-            wrapper: command_line(grants, temp, supervisor)?,
+            wrapper: command_line(grants, temp, mounts, supervisor)?,
+            has_mounts_in_temp: mount_points(grants).any(|path| path.starts_with("/tmp")),
             supervisor: SUPERVISOR.into(),
             restriction: None,
             separation: Rules::for_signals_alone().map(Restriction::Landlock),
         })
     }
+
+    fn can_mount(&self) -> bool {
+        true
+    }
+}
+
+fn mount_points(grants: &Grants) -> impl Iterator<Item = &Path> {
+    let links = grants.loose_links().map(|(link, _)| link.as_path());
+    grants.rules().map(|(path, _)| path).chain(links)
 }
 
 /// The supervisor becomes process 1: when it ends, the kernel ends the rest.
-fn command_line(grants: &Grants, temp: &Path, supervisor: &Path) -> Result<Vec<OsString>> {
+fn command_line(
+    grants: &Grants,
+    temp: &Path,
+    mounts: &[Mount],
+    supervisor: &Path,
+) -> Result<Vec<OsString>> {
     let program = which::which("bwrap").ok().context("bwrap is not on PATH")?;
     let mut line: Vec<OsString> = vec![program.into()];
     let mut add = |words: &[&dyn AsRef<OsStr>]| line.extend(words.iter().map(OsString::from));
@@ -49,20 +71,17 @@ fn command_line(grants: &Grants, temp: &Path, supervisor: &Path) -> Result<Vec<O
     if rustix::process::geteuid().is_root() {
         add(&[&"--uid", &NOBODY, &"--gid", &NOBODY]);
     }
-    // These come first, since a granted path may lie in either.
-    add(&[&"--bind", &temp, &"/tmp", &"--dev", &"/dev"]);
+    // These come first, since a granted path may lie in any of them.
+    add(&[&"--bind", &temp, &"/tmp", &"--dev", &"/dev", &"--tmpfs", &"/var/tmp"]);
     // Mount points are never made in a folder that a run could swap for a link.
-    let paths = grants
-        .rules()
-        .map(|(path, _)| path)
-        .chain(grants.loose_links().map(|(link, _)| link.as_path()));
     let top_in_writable = |path: &Path| {
         let within =
             |shared| Some((shared, path.strip_prefix(shared).ok()?.parent()?.iter().next()?));
-        let (shared, top) = ["/tmp", "/dev/shm"].into_iter().find_map(within)?;
+        let (shared, top) = ["/tmp"].into_iter().chain(IN_MEMORY).find_map(within)?;
         Some(Path::new(shared).join(top))
     };
-    let mut empty_folders: BTreeSet<PathBuf> = paths.filter_map(top_in_writable).collect();
+    let mut empty_folders: BTreeSet<PathBuf> =
+        mount_points(grants).filter_map(top_in_writable).collect();
     empty_folders.iter().for_each(|folder| add(&[&"--tmpfs", folder]));
     for (path, access) in grants.rules() {
         match access {
@@ -76,6 +95,9 @@ fn command_line(grants: &Grants, temp: &Path, supervisor: &Path) -> Result<Vec<O
     }
     for (link, target) in grants.loose_links() {
         add(&[&"--symlink", target, link]);
+    }
+    for Mount { real, seen, is_writable } in mounts {
+        add(&[if *is_writable { &"--bind" } else { &"--ro-bind" }, real, seen]);
     }
     add(&[&"--proc", &"/proc", &"--ro-bind", &supervisor, &SUPERVISOR]);
     // Else an agent could move the folders above its worktree, and have another one graded.

@@ -1,5 +1,6 @@
 //! Confinement by Landlock, which needs nothing installed and no namespaces.
 
+use super::Mount;
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -40,7 +41,13 @@ impl Backend for Landlock {
         SandboxKind::Landlock
     }
 
-    fn confine(&self, grants: &Grants, _: &Path, supervisor: &Path) -> Result<Confinement> {
+    fn confine(
+        &self,
+        grants: &Grants,
+        _: &Path,
+        _: &[Mount],
+        supervisor: &Path,
+    ) -> Result<Confinement> {
         let rules = Rules { files: Some(FileRules::new(grants)) };
         Ok(Confinement::unwrapped(supervisor, Some(Restriction::Landlock(rules))))
     }

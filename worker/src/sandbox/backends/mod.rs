@@ -8,7 +8,7 @@ mod unconfined;
 
 use std::{
     ffi::OsString,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Child, Command},
 };
 
@@ -27,11 +27,32 @@ pub const BACKENDS: &[&dyn Backend] = &[
     &unconfined::Unconfined,
 ];
 
+/// Where a session has files that last as long as it does, if it has a file system of its own.
+pub const IN_MEMORY: [&str; 2] = ["/dev/shm", "/var/tmp"];
+
+/// A file or folder that a run sees at another path.
+pub struct Mount {
+    pub real: PathBuf,
+    pub seen: PathBuf,
+    pub is_writable: bool,
+}
+
 pub trait Backend: Sync {
     fn kind(&self) -> SandboxKind;
 
     /// How to hold a session to `grants`. `temp` stands in for `/tmp`, where that can be done.
-    fn confine(&self, grants: &Grants, temp: &Path, supervisor: &Path) -> Result<Confinement>;
+    fn confine(
+        &self,
+        grants: &Grants,
+        temp: &Path,
+        mounts: &[Mount],
+        supervisor: &Path,
+    ) -> Result<Confinement>;
+
+    /// Whether it can be given any [`Mount`].
+    fn can_mount(&self) -> bool {
+        false
+    }
 
     /// Whether a run can tell that a file exists which it may not read.
     fn shows_closed_files(&self) -> bool {
@@ -50,11 +71,19 @@ pub struct Confinement {
     /// What keeps the commands and the services from signalling each other, if the services are to
     /// share the wrapper. Without it they get a supervisor beside the session's.
     pub separation: Option<Restriction>,
+    /// Whether a granted path lies in `/tmp`, so that emptying the temporary folder takes it away.
+    pub has_mounts_in_temp: bool,
 }
 
 impl Confinement {
     fn unwrapped(supervisor: &Path, restriction: Option<Restriction>) -> Self {
-        Self { wrapper: Vec::new(), supervisor: supervisor.into(), restriction, separation: None }
+        Self {
+            wrapper: Vec::new(),
+            supervisor: supervisor.into(),
+            restriction,
+            separation: None,
+            has_mounts_in_temp: false,
+        }
     }
 }
 

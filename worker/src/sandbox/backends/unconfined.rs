@@ -1,5 +1,6 @@
 //! No confinement, for those who ask for that.
 
+use super::Mount;
 use std::path::Path;
 
 use anyhow::Result;
@@ -15,7 +16,7 @@ impl Backend for Unconfined {
         SandboxKind::None
     }
 
-    fn confine(&self, _: &Grants, _: &Path, supervisor: &Path) -> Result<Confinement> {
+    fn confine(&self, _: &Grants, _: &Path, _: &[Mount], supervisor: &Path) -> Result<Confinement> {
         Ok(Confinement::unwrapped(supervisor, None))
     }
 }

@@ -1,0 +1,39 @@
+//! The name that a package gives itself, in a checkout or where it is installed.
+
+use std::{path::Path, sync::LazyLock};
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::pattern::pattern;
+
+/// The files that may state one.
+pub const NAMING_FILES: [&str; 7] =
+    ["package.json", "Cargo.toml", "pyproject.toml", "setup.py", "setup.cfg", "go.mod", "METADATA"];
+
+/// It has its registry in front, and is spelled the same for all names that one takes as equal.
+#[derive(PartialEq, Eq, Hash)]
+pub struct PackageName(&'static str, String);
+
+impl PackageName {
+    pub fn in_file(path: &Path, bytes: &[u8]) -> Option<Self> {
+        static PYTHON: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"(?m)(?:^Name:|\bname *=) *['"]?([\w.-]+)"#));
+        static GO: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?m)^module +(\S+?)(?:/v\d+)?\s*$"));
+        let text = String::from_utf8_lossy(bytes);
+        let at = |document: Option<Value>, places: &[&str]| {
+            let document = document?;
+            places.iter().find_map(|place| Some(document.pointer(place)?.as_str()?.to_owned()))
+        };
+        let toml = || toml::from_str(&text).ok();
+        let (registry, name) = match path.file_name()?.to_str()? {
+            "package.json" => ("npm", at(serde_json::from_str(&text).ok(), &["/name"])?),
+            "Cargo.toml" => ("cargo", at(toml(), &["/package/name"])?),
+            "pyproject.toml" => ("pypi", at(toml(), &["/project/name", "/tool/poetry/name"])?),
+            "go.mod" => ("go", GO.captures(&text)?[1].to_owned()),
+            _ => ("pypi", PYTHON.captures(&text)?[1].to_owned()),
+        };
+        Some(Self(registry, name.to_lowercase().replace(['_', '.'], "-")))
+    }
+}
