@@ -210,6 +210,8 @@ const PYTEST: Runner = Runner {
 #[test]
 fn pytest_must_run_a_test() {
     PYTEST.proves_its_tests(&Project::new(&[]));
+    let in_folder = Runner { test: ("tests/test_lib.py", PYTEST.test.1), ..PYTEST };
+    in_folder.proves_its_tests(&Project::new(&[("lib.py", "")]));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Judges a hidden check by what its runner reports.
 
+use crate::workspace::Area;
 use std::{fs, time::Duration};
 
 use anyhow::Result;
@@ -43,7 +44,27 @@ impl Grader<'_> {
             ReportKind::Junit | ReportKind::Cargo | ReportKind::Go => Proof::Required,
             _ => Proof::IfGiven,
         };
-        self.tests(&command, &Suite::with_no_failure(report), proof, timeout)
+        let suite = Suite::with_no_failure(report);
+        let grade = self.tests(&command, &suite, proof, timeout)?;
+        if !self.misses_own_module(&grade) {
+            return Ok(grade);
+        }
+        let from_root = r#"export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}""#;
+        self.tests(&format!("{from_root}; {command}"), &suite, proof, timeout)
+    }
+
+    /// Whether Python could not import a module that lies at the root, before and after the patch.
+    /// `python -m pytest` looks there, and a bare `pytest` does not.
+    fn misses_own_module(&self, grade: &Grade) -> bool {
+        let said = grade.detail.as_deref().and_then(|it| it.split_once("No module named '"));
+        let Some((name, _)) = said.and_then(|(_, rest)| rest.split_once('\'')) else {
+            return false;
+        };
+        let is_at_root = |file: &String| {
+            self.baseline.work().get(file).is_some()
+                && self.slot.area(Area::Work).join(file).exists()
+        };
+        [format!("{name}.py"), format!("{name}/__init__.py")].iter().any(is_at_root)
     }
 
     pub(super) fn tests(
