@@ -1,5 +1,7 @@
 //! The user's checkout: where it is, and what it is called.
 
+use anyhow::ensure;
+use git2::ObjectFormat;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
@@ -23,8 +25,13 @@ impl Checkout {
     pub fn around(folder: &Path) -> Result<Self> {
         let repo = Repository::discover(folder).map_err(|error| match error.code() {
             git2::ErrorCode::NotFound => anyhow!("this folder is not in a git repository; go to the one under test, or try `thunderjar demo`"),
+            _ if error.message().contains("extensions.partialclone") => anyhow!("this partial clone has the old setting `extensions.partialClone`; run `git config remote.origin.promisor true`, with your remote's name, and then `git config --unset extensions.partialClone`"),
             _ => anyhow!("cannot open the git repository: {}", error.message()),
         })?;
+        ensure!(
+            repo.object_format() == ObjectFormat::Sha1,
+            "this repository names its objects by SHA-256, which Thunderjar cannot read; copy its history into an ordinary one with `git fast-export --all` and `git fast-import`"
+        );
         let root = repo
             .workdir()
             .context("this repository is bare; work in a checkout of it")?

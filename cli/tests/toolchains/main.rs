@@ -4,7 +4,7 @@
 #[path = "../it/support/mod.rs"]
 mod support;
 
-mod mined;
+mod tasks;
 
 use std::path::PathBuf;
 

@@ -1,6 +1,8 @@
 //! The files that list a project's dependencies. Some also hold settings for its tests.
 
-use std::path::Path;
+use crate::pattern::pattern;
+use regex::Regex;
+use std::{path::Path, sync::LazyLock};
 
 use serde_json::{Value, json};
 
@@ -96,6 +98,19 @@ fn with_section_of(edited: &str, trusted: &str, heading: &str) -> Option<String>
 pub fn lists_dependencies(path: &Path) -> bool {
     all(|toolchain| toolchain.manifests).any(|manifest| manifest.is_at(path))
         || all(|toolchain| toolchain.lockfiles).any(|name| path.ends_with(name))
+}
+
+/// Whether two versions of such a file differ in more than the project's own version and their layout.
+pub fn differ_in_dependencies(path: &Path, old: &[u8], new: &[u8]) -> bool {
+    static VERSION: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"\bversion"? *[:=] *["'][^"']*["']"#));
+    // A lockfile repeats it, and gives each dependency's new version a new checksum too.
+    let is_lockfile = all(|toolchain| toolchain.lockfiles).any(|name| path.ends_with(name));
+    let [old, new] = [old, new].map(|bytes| {
+        let text = String::from_utf8_lossy(bytes);
+        String::from_iter(VERSION.replacen(&text, usize::from(!is_lockfile), "").split_whitespace())
+    });
+    old != new
 }
 
 pub fn manifest_with_test_settings(path: &Path) -> Option<&'static Manifest> {

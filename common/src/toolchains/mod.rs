@@ -10,12 +10,15 @@ mod test_files;
 
 use std::path::Path;
 
-pub use manifests::{lists_dependencies, manifest_with_test_settings};
+pub use manifests::{differ_in_dependencies, lists_dependencies, manifest_with_test_settings};
 pub use packages::{NAMING_FILES, PackageName};
 pub use recipes::Recipe;
 pub use runners::{JUNIT, script_with_test_report, with_test_report};
 pub use table::TOOLCHAINS;
-pub use test_files::{Imports, is_program, is_runner_setting, is_source, is_test_or_setting};
+pub use test_files::{
+    Imports, is_data, is_in_test_folder, is_program, is_runner_setting, is_source,
+    is_test_or_setting,
+};
 
 use self::{manifests::Manifest, runners::Runner};
 

@@ -10,6 +10,8 @@ use serde_json::Value;
 
 pub const JUNIT: &str = "{junit}";
 const DEEPEST_SCRIPT: u8 = 4;
+const BEFORE_A_RUNNER: [&str; 11] =
+    ["-m", "--", "bunx", "c8", "exec", "node", "npx", "nyc", "pnpm", "run", "yarn"];
 
 pub struct Runner {
     pub programs: &'static [&'static str],
@@ -76,6 +78,14 @@ pub fn script_with_test_report(text: &str, package: &Value) -> Option<(String, R
     let may_not_run = earlier.last().is_some_and(|before| before.link == Link::Or);
     let before = &text[..last.span.start];
     if !is_shell || script.is_uncertain || last.is_condition || may_not_run {
+        return None;
+    }
+    // Nobody has said that this is a test command, so a runner's name may be a mere argument.
+    let call = last.call();
+    let is_called = |at: usize| at == 0 || BEFORE_A_RUNNER.contains(&call[at - 1].file_name());
+    let starts_runner =
+        |&at: &usize| all(|it| it.runners).any(|it| it.end_of_call(&call[at..]).is_some());
+    if (0..call.len()).rfind(starts_runner).is_some_and(|at| !is_called(at)) {
         return None;
     }
     let (command, report) = with_test_report(&text[last.span.clone()], package);
@@ -160,8 +170,14 @@ mod tests {
             rewritten("#!/bin/sh\n# pytest\ncd a\npytest -q\n").unwrap(),
             "#!/bin/sh\n# pytest\ncd a\npytest --junitxml=\"$THUNDERJAR_JUNIT\" -q\n"
         );
-        let others =
-            ["pytest || true", "! pytest", "pytest | tee a", "pytest a; pytest b", "a || pytest"];
-        assert_eq!(others.map(rewritten), [const { None }; 5]);
+        let others = [
+            "pytest || true",
+            "! pytest",
+            "pytest | tee a",
+            "pytest a; pytest b",
+            "a || pytest",
+            "grep -q pytest a",
+        ];
+        assert_eq!(others.map(rewritten), [const { None }; 6]);
     }
 }

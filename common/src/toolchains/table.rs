@@ -136,7 +136,7 @@ const RUST: Toolchain = Toolchain {
             "/lib/doctest",
         ],
     )],
-    tests: &["{test,tests}.rs"],
+    tests: &["{test,tests}.rs", "*_{test,tests}.rs"],
     runner_settings: &[".cargo/{config,config.toml}", ".config/nextest.toml"],
     installations: &[Installation {
         variable: Some("RUSTUP_HOME"),
@@ -173,6 +173,7 @@ const GO: Toolchain = Toolchain {
     }],
     manifests: &[Manifest::new("go.mod", &[])],
     lockfiles: &["go.sum"],
+    tests: &["*_test.go"],
     endings: &["go"],
     installations: &[Installation { variable: Some("GOROOT"), folder: None, read: &["."] }],
     variables: &["GOPROXY", "GOPRIVATE", "GONOSUMDB", "GOSUMDB", "GOFLAGS", "GOTOOLCHAIN"],
@@ -324,14 +325,7 @@ const RUBY: Toolchain = Toolchain {
 const OTHERS: Toolchain = Toolchain {
     programs: &["bash", "make"],
     endings: &["c", "cc", "cpp", "h", "hpp", "cs", "php", "sh", "swift"],
-    tests: &[
-        "{test,tests,testdata}/**",
-        "*.{test,spec}.*",
-        "*_{test,spec}.*",
-        "test_*.*",
-        "{test,tests}.sh",
-        "*{Test,Tests}.{cs,php,swift}",
-    ],
+    tests: &["{test,tests,testdata}/**", "{test,tests}.sh", "*{Test,Tests}.{cs,php,swift}"],
     runner_settings: &["phpunit.xml*"],
     sought_in_parents: &[".editorconfig", ".tool-versions"],
     ..EMPTY

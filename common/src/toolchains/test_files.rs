@@ -7,40 +7,55 @@ use std::{collections::HashSet, path::Path, sync::LazyLock};
 
 use globset::{GlobBuilder, GlobSet};
 
-use super::{Toolchain, all};
+use super::all;
 
-fn at_any_depth(list: fn(&Toolchain) -> &'static [&'static str]) -> GlobSet {
+/// In any language whose compiler has no rule of its own.
+const USUAL_NAMES: [&str; 3] = ["*.{test,spec}.*", "*_{test,spec}.*", "test_*.*"];
+
+fn compiler_knows_tests(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "go" || ending == "rs")
+}
+
+fn at_any_depth<'a>(patterns: impl IntoIterator<Item = &'a &'a str>) -> GlobSet {
     let glob = |pattern| GlobBuilder::new(&format!("**/{pattern}")).literal_separator(true).build();
-    let globs: Result<Vec<_>, _> = all(list).map(glob).collect();
+    let globs: Result<Vec<_>, _> = patterns.into_iter().map(glob).collect();
     globs.and_then(GlobSet::new).expect("the built-in globs are valid")
 }
 
 pub fn is_runner_setting(path: &Path) -> bool {
-    static SET: LazyLock<GlobSet> =
-        LazyLock::new(|| at_any_depth(|toolchain| toolchain.runner_settings));
+    static SET: LazyLock<GlobSet> = LazyLock::new(|| at_any_depth(all(|it| it.runner_settings)));
     SET.is_match(path)
 }
 
 /// By its name alone.
 pub fn is_test_or_setting(path: &Path) -> bool {
-    static SET: LazyLock<GlobSet> = LazyLock::new(|| at_any_depth(|toolchain| toolchain.tests));
-    SET.is_match(path) || is_runner_setting(path)
+    static SET: LazyLock<GlobSet> = LazyLock::new(|| at_any_depth(all(|it| it.tests)));
+    static USUAL: LazyLock<GlobSet> = LazyLock::new(|| at_any_depth(&USUAL_NAMES));
+    SET.is_match(path)
+        || is_runner_setting(path)
+        || USUAL.is_match(path) && !compiler_knows_tests(path)
 }
 
-/// Whether it is code of the product, by its name. Listing what is not code admits every language.
-pub fn is_source(path: &Path) -> bool {
-    const NOT_CODE: [&str; 17] = [
+pub fn is_in_test_folder(path: &Path) -> bool {
+    is_test_or_setting(&path.with_file_name("x"))
+}
+
+/// Whether it has the ending of documents, settings or data. Listing those admits every language.
+pub fn is_data(path: &Path) -> bool {
+    const ENDINGS: [&str; 17] = [
         "md", "mdx", "rst", "txt", "adoc", "json", "yml", "yaml", "toml", "cfg", "ini", "lock",
         "lockb", "sum", "png", "jpg", "svg",
     ];
-    let ending = path.extension().and_then(|ending| ending.to_str());
+    path.extension().is_none_or(|ending| ENDINGS.iter().any(|known| ending == *known))
+}
+
+/// Whether it is code of the product, by its name.
+pub fn is_source(path: &Path) -> bool {
     let is_aside = path.iter().next().is_some_and(|top| {
         top.as_encoded_bytes().starts_with(b".")
             || ["docs", "doc", "examples", "benches", "bench"].iter().any(|name| top == *name)
     });
-    ending.is_some_and(|ending| !NOT_CODE.contains(&ending))
-        && !is_aside
-        && !is_test_or_setting(path)
+    !is_data(path) && !is_aside && !is_test_or_setting(path)
 }
 
 /// Whether it has the ending of a programming language.
@@ -72,13 +87,11 @@ impl Imports {
 
     /// How source would name this file, if it could be source in spite of its name.
     pub fn names_of(path: &Path) -> Vec<String> {
-        // In these languages the compiler itself tells tests from source.
-        let is_certain = path.extension().is_some_and(|ending| ending == "go" || ending == "rs");
         let stem = path.with_extension("");
         let parts = Vec::from_iter(stem.iter().map(|part| part.to_string_lossy()));
         let Some((name, folders)) = parts.split_last() else { return Vec::new() };
         match folders.iter().position(|it| is_test_or_setting(&Path::new(&**it).join("x"))) {
-            _ if is_certain || is_runner_setting(path) => Vec::new(),
+            _ if compiler_knows_tests(path) || is_runner_setting(path) => Vec::new(),
             None if ["test", "tests"].contains(&&**name) => Vec::new(),
             None => vec![name.replace('.', "/")],
             Some(0) => Vec::new(),
@@ -101,7 +114,9 @@ mod tests {
         {
             assert!(is_test_or_setting(Path::new(path)), "{path}");
         }
-        for path in ["src/latest.py", "src/contest/a.rs", "src/testing.ts", "package.json"] {
+        for path in
+            ["src/latest.py", "src/contest/a.rs", "src/testing.ts", "pod_spec.go", "package.json"]
+        {
             assert!(!is_test_or_setting(Path::new(path)), "{path}");
         }
     }

@@ -2,6 +2,7 @@
 //! imports is source, and data that only the tests name is theirs.
 
 use std::path::{Path, PathBuf};
+use thunderjar_common::toolchains::{is_data, is_in_test_folder, is_runner_setting};
 
 use anyhow::Result;
 use git2::Repository;
@@ -14,12 +15,14 @@ use super::tree::each_file;
 use crate::plan::Solution;
 
 pub fn hidden_files(repo: &Repository, solution: &Solution) -> Result<Vec<PathBuf>> {
-    let (mut hidden, others): (Vec<_>, Vec<_>) =
-        solution.paths().partition(|path| is_test_or_setting(path));
+    let (mut hidden, others): (Vec<_>, Vec<_>) = solution.paths().partition(|path| {
+        is_test_or_setting(path)
+            && (!is_data(path) || is_in_test_folder(path) || is_runner_setting(path))
+    });
     let is_code = |path: &Path| {
         let is_executable = solution.tree.get_path(path).is_ok_and(|it| it.filemode() & 0o100 != 0);
         let is_like_tests = |test: &PathBuf| {
-            test.extension() == path.extension() && !is_test_or_setting(&test.with_file_name("x"))
+            test.extension() == path.extension() && !is_in_test_folder(test) && !is_data(test)
         };
         is_program(path) || is_executable || hidden.iter().any(is_like_tests)
     };
@@ -51,7 +54,8 @@ pub fn hidden_files(repo: &Repository, solution: &Solution) -> Result<Vec<PathBu
     for (path, ways) in data.into_iter().zip(mentions) {
         // The most exact mention decides, and the source wins a tie.
         let mention = (first..first + ways.len()).find(|&way| by_tests[way] || by_source[way]);
-        hidden.extend(mention.is_some_and(|way| !by_source[way]).then_some(path));
+        let is_the_tests = mention.map_or(is_test_or_setting(&path), |way| !by_source[way]);
+        hidden.extend(is_the_tests.then_some(path));
         first += ways.len();
     }
     hidden.sort();

@@ -1,13 +1,8 @@
 //! The order of an attempt's phases, and how each way of ending becomes an outcome.
 
-use super::grading::{AgentFiles, Grading};
+use super::grading::{AgentFiles, Controls, Grading};
 use crate::workspace::RunPaths;
-use std::{
-    collections::HashSet,
-    fs,
-    sync::{Arc, Mutex},
-    time::Instant,
-};
+use std::{fs, sync::Arc, time::Instant};
 
 use anyhow::{Context, Result};
 use thunderjar_common::{
@@ -35,8 +30,7 @@ pub struct Host {
     pub data: DataDir,
     pub assets: BlobDir,
     pub sandbox: Sandbox,
-    /// The skipped tests that have proved to be none of a patch's doing, so that it is tried once.
-    pub cleared_doubts: Mutex<HashSet<Digest>>,
+    pub controls: Controls,
 }
 
 /// Follows an attempt from outside.

@@ -106,7 +106,7 @@ impl Worker {
             assets: data.assets()?,
             data,
             sandbox,
-            cleared_doubts: Mutex::default(),
+            controls: Default::default(),
         };
         let shared = Arc::new(Shared {
             options,

@@ -1,6 +1,5 @@
 //! How one measurement went.
 
-use serde::Serialize;
 use thunderjar_common::{
     measurement::Measurement,
     result::{Mark, Measured, TestReport},
@@ -20,14 +19,14 @@ pub struct Grade {
     pub failures: Vec<String>,
     /// Set for a failure that came with one.
     pub disturbance: Option<Disturbance>,
-    /// Set for a pass that stands only if the same happens without the patch.
+    /// Set for a pass that stands only if no more tests run without the patch.
     pub doubt: Option<Doubt>,
 }
 
-#[derive(Serialize)]
-pub enum Doubt {
-    NoTestRan,
-    Skipped(Vec<String>),
+pub struct Doubt {
+    pub skipped: Vec<String>,
+    /// Whether the task has no list to say which tests must run.
+    pub is_unlisted: bool,
 }
 
 impl Grade {

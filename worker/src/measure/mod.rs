@@ -11,3 +11,4 @@ mod suite;
 pub use final_files::FinalFiles;
 pub use grade::{Doubt, Grade};
 pub use grader::{ASIDE, Grader, lay_assets};
+pub use reports::Tests;

@@ -90,16 +90,17 @@ impl Grader<'_> {
                 let failures = failures.into_iter().map(str::to_owned).collect();
                 Grade { failures, ..self.failure(&ran, headline)? }
             }
-            None if tests.passed == 0 => Grade { doubt: Some(Doubt::NoTestRan), ..Grade::pass() },
             None => {
                 let mut skipped = unexcused(&tests.skipped_ids, &suite.known_failures);
                 skipped.retain(|id| {
                     required.is_empty() || required.iter().any(|it| stands_for(it, id))
                 });
+                let is_unlisted = required.is_empty();
                 let skipped = Vec::from_iter(skipped.into_iter().map(str::to_owned));
                 Grade {
-                    detail: Some(count(tests.passed, "test") + " passed"),
-                    doubt: (!skipped.is_empty()).then_some(Doubt::Skipped(skipped)),
+                    detail: (tests.passed > 0).then(|| count(tests.passed, "test") + " passed"),
+                    doubt: (is_unlisted || !skipped.is_empty())
+                        .then_some(Doubt { skipped, is_unlisted }),
                     ..Grade::pass()
                 }
             }

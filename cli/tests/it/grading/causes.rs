@@ -61,7 +61,7 @@ fn a_test_that_the_patch_gets_skipped_has_not_passed() {
     let result = project.grade("touch done dodge", [hidden], task);
     assert_eq!(
         result["measurements"][0]["detail"],
-        "the patch got 1 test skipped or excused: tests/old.sh still works"
+        "1 test skipped or excused by the patch: tests/old.sh still works"
     );
     let (project, hidden, task) = with_tests("exit 77", "test -e done");
     assert_eq!(grade_of(&project.grade("touch done mine", [hidden], task)), "PASS");
@@ -113,4 +113,15 @@ fn a_measurement_that_was_cut_off_does_not_meet_its_own_leftovers() {
     let batch = batches.iter().find(|batch| batch["experiment"] == "e").unwrap();
     project.thunderjar(&format!("resume {}", batch["id"])).ok();
     assert_eq!(grade_of(&project.results()[0]), "PASS graded-after-restart");
+}
+
+#[test]
+fn a_test_that_the_patch_keeps_from_running_has_not_passed() {
+    let (project, hidden, task) = with_tests("true", "test -e done");
+    let narrow = "sed -i 's/\\*.sh/old.sh/' run.sh";
+    let result = project.grade(narrow, [hidden], task);
+    assert_eq!(
+        result["measurements"][0]["detail"],
+        "1 test did not run with the patch: tests/new.sh is done"
+    );
 }

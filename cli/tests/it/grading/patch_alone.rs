@@ -83,13 +83,14 @@ fn setup_runs_again_for_new_dependencies_with_no_secret_and_no_release_of_the_pr
 
 #[test]
 fn a_setup_that_needs_its_secret_is_not_the_patchs_failure() {
-    let mut project = Project::new(&[("package.json", "{}")]);
+    let mut project = Project::new(&[("package.json", r#"{ "version": "1" }"#)]);
     project.set_env("TOKEN", "swordfish");
     let more = json!({ "setupPassEnv": ["TOKEN"], "commands": { "setup": "test -n \"$TOKEN\"" } });
     let grade =
         |agent| grade_of(&project.grade(agent, [check(&project, "test -e done")], more.clone()));
-    assert_eq!(grade("echo >> package.json; touch done"), "PASS setup-not-repeated");
-    assert_eq!(grade("echo >> package.json"), "not-graded setup-not-repeated");
+    assert_eq!(grade("echo [] > package.json; touch done"), "PASS setup-not-repeated");
+    assert_eq!(grade("echo [] > package.json"), "not-graded setup-not-repeated");
+    assert_eq!(grade("sed -i s/1/2/ package.json"), "FAIL");
 }
 
 #[test]
@@ -137,4 +138,22 @@ fn a_file_that_git_would_reencode_is_refused() {
     let result =
         project.grade("touch done", [command("test -e done")], json!({ "hide": ["a.txt"] }));
     assert_eq!(grade_of(&result), "PASS");
+}
+
+#[test]
+fn a_repository_of_another_format_is_refused_with_a_way_out() {
+    let project = Project::new(&[]);
+    project.configure("touch done", [command("test -e done")], json!({}));
+    project.git(&["config", "core.repositoryformatversion", "1"]);
+    project.git(&["config", "extensions.partialClone", "origin"]);
+    project.thunderjar("run").exits(2).says("git config --unset extensions.partialClone");
+    project.git(&["config", "remote.origin.promisor", "true"]);
+    project.git(&["config", "--unset", "extensions.partialClone"]);
+    project.thunderjar("run").ok();
+
+    let project = Project::new(&[]);
+    std::fs::remove_dir_all(project.root.join(".git")).unwrap();
+    project.git(&["init", "-q", "--object-format=sha256"]);
+    project.commit(&[]);
+    project.thunderjar("init").exits(2).says("SHA-256").says("git fast-export");
 }

@@ -5,7 +5,9 @@ use std::{
     collections::{HashMap, HashSet},
     path::{Path, PathBuf},
 };
-use thunderjar_common::paths::PathGlob;
+use thunderjar_common::{
+    limits::PATCH_FILE_BYTES, paths::PathGlob, toolchains::differ_in_dependencies,
+};
 
 use anyhow::Result;
 use thunderjar_common::{
@@ -47,8 +49,12 @@ impl Grading<'_, '_> {
                 .flat_map(|command| &command.words)
                 .any(|word| path == word.text.trim_start_matches("./"))
         };
-        let changes_dependencies =
-            changes.paths().any(|path| lists_dependencies(path) || is_named(path));
+        let work = Beneath::open(&self.attempt.slot.area(Area::Work))?;
+        let changes_dependencies = changes.paths().any(|path| {
+            let now = || work.read(path, PATCH_FILE_BYTES).ok().flatten().unwrap_or_default();
+            (lists_dependencies(path) || is_named(path))
+                && differ_in_dependencies(path, &self.in_baseline(path), &now())
+        });
         if !changes_dependencies && stage == Stage::Hidden {
             return Ok(None);
         }
@@ -78,11 +84,14 @@ impl Grading<'_, '_> {
             return Ok(Some(format!("with the patch, {failure}")));
         }
         if subject == Subject::Patch {
-            let problem = "the dependencies that the patch changes are not installed, since `setup` fails when it runs a second time, without `setupPassEnv`";
+            let problem = "its new dependencies may be missing: `setup` must work when it runs a second time, with no `setupPassEnv`, and it does not";
             self.execution.flag(FlagKind::SetupNotRepeated, problem);
             self.setup_problem = Some(problem.to_owned());
         }
-        self.lay_on_baseline(subject, changes, stage).map(|()| None)
+        // It may still get as far as the dependencies.
+        self.lay_on_baseline(subject, changes, stage)?;
+        self.run_setup(setup)?;
+        self.lay_solutions_tests().map(|()| None)
     }
 
     /// `setup` makes such files too, and the agent's come after its own.
@@ -135,12 +144,15 @@ impl Grading<'_, '_> {
             slot.areas(),
             &|folder| !folder.ends_with(".git"),
             &mut |path, old, new| {
-                let is_installed = path.starts_with(Area::Home.name())
-                    || path.iter().any(|part| part == "node_modules" || part == "site-packages");
-                if new.is_some()
-                    && is_installed
-                    && NAMING_FILES.iter().any(|name| path.ends_with(name))
-                {
+                let is_below = |folder: &str| path.iter().any(|part| part == folder);
+                // A download cache may hold a build of the worktree itself.
+                let is_installed = match path.file_name().and_then(|name| name.to_str()) {
+                    Some("package.json") => is_below("node_modules"),
+                    Some("METADATA") => is_below("site-packages"),
+                    Some("Cargo.toml" | "go.mod") => path.starts_with(Area::Home.name()),
+                    _ => false,
+                };
+                if new.is_some() && is_installed {
                     installed.push((path.to_owned(), old));
                 }
             },

@@ -10,4 +10,5 @@ mod put_back;
 mod round;
 mod settings;
 
+pub use doubts::Controls;
 pub(super) use order::{AgentFiles, Grading};

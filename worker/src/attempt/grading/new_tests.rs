@@ -6,7 +6,7 @@ use anyhow::Result;
 use thunderjar_common::{
     measurement::Check,
     test_names::{endings, without_parameters},
-    written::{Written, names_in},
+    written::Written,
 };
 
 use super::Grading;
@@ -45,7 +45,7 @@ impl<'a> NewTests<'a> {
 
     pub fn has(&self, id: &str) -> bool {
         let id = without_parameters(id);
-        let function = names_in(id).last().filter(|_| id.matches(' ').count() <= 1);
+        let function = id.split_once(' ').map_or(id, |(_, name)| name).rsplit("::").next();
         self.files.iter().any(|(path, new)| {
             let stem = path.file_stem().unwrap_or_default().to_string_lossy();
             // A Go test is known by its package, and not by its file.

@@ -1,11 +1,14 @@
 //! Lays a patch over the baseline, less its edits to the files and settings that decide its grade.
 
+use crate::files::Time;
 use std::{
     collections::BTreeSet,
     fs::{self, File},
     io,
     path::Path,
+    time::Duration,
 };
+use thunderjar_common::toolchains::{is_data, is_in_test_folder};
 
 use anyhow::Result;
 use thunderjar_common::{
@@ -49,6 +52,14 @@ impl Grading<'_, '_> {
             }
         }
         let work = Beneath::open(&self.attempt.slot.area(Area::Work))?;
+        // Python takes a file of the same size and second for the one that it has compiled.
+        let now = Time::now();
+        let mut old = changes.paths().filter_map(|path| self.baseline.work().get(path));
+        if old.any(|old| old.modified.seconds == now.seconds) {
+            std::thread::sleep(
+                Duration::from_millis(1010) - Duration::from_nanos(now.nanos.into()),
+            );
+        }
         for change in &changes.changes {
             // A file in the place of their folder would take them away too.
             let nearest = left_out.range(change.path()..).next();
@@ -99,19 +110,29 @@ impl Grading<'_, '_> {
         {
             return Ok(false);
         }
+        let is_new = self.baseline.work().get(path).is_none();
+        // The source, or a test inside it, may read such a file.
+        if is_data(path) && (is_new || !is_in_test_folder(path)) || is_runner_setting(path) {
+            return Ok(is_runner_setting(path));
+        }
         let could_be_source = !Imports::names_of(path).is_empty();
         let contents = self.attempt.slot.contents(&self.attempt.cache.repo);
-        if self.baseline.work().get(path).is_some() {
+        if !is_new {
             return Ok(!could_be_source
                 || self.holds_required_tests(path)?.unwrap_or(true)
                     && !self.baseline.imports(&contents)?.has(path));
         }
-        // Beside the solution's tests, the agent's own could clash with them or stand in for them.
+        // The agent's own tests could clash with the hidden ones, stand in for them, or need its settings.
         // Rust's test modules stay, since its source declares them.
         let is_module =
             path.extension().is_some_and(|it| it == "rs") && path.iter().any(|part| part == "src");
-        if is_runner_setting(path) || task.solution_tests.is_empty() || is_module {
-            return Ok(is_runner_setting(path));
+        let has_script =
+            task.measurements.iter().any(|it| matches!(it.check, Check::Script { .. }));
+        let may_be_asked_for = task.solution_tests.is_empty()
+            && (has_script && !changes.paths().any(is_runner_setting)
+                || !path.file_name().is_some_and(|name| is_test_or_setting(name.as_ref())));
+        if is_module || may_be_asked_for {
+            return Ok(false);
         }
         if could_be_source && new_imports.is_none() {
             let imports = new_imports.insert(Imports::default());
@@ -128,12 +149,11 @@ impl Grading<'_, '_> {
     /// has no list that names tests by their files.
     fn holds_required_tests(&self, path: &Path) -> Result<Option<bool>> {
         let task = &self.attempt.spec.task;
-        let is_in_test_folder = is_test_or_setting(&path.with_file_name("x"));
         let list = task.measurements.iter().find_map(|measurement| match &measurement.check {
             Check::Script { suite: Some(suite), .. } => suite.must_pass.as_ref(),
             _ => None,
         });
-        let Some(list) = list.filter(|_| !is_in_test_folder) else { return Ok(None) };
+        let Some(list) = list.filter(|_| !is_in_test_folder(path)) else { return Ok(None) };
         let list = fs::read_to_string(self.attempt.host.assets.path(list))?;
         let names =
             |path: &Path| list.contains(&*path.file_stem().unwrap_or_default().to_string_lossy());

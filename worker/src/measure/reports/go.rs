@@ -43,6 +43,8 @@ struct Running {
 pub struct GoOutput {
     /// By package and test.
     running: HashMap<(String, String), Running>,
+    /// Before Go 1.20, a test that exits with 0 gets the `pass` of its package.
+    open_packages: HashSet<String>,
     packages_with_failures: HashSet<String>,
     /// What the compiler and the failed tests printed.
     shown: Vec<String>,
@@ -56,8 +58,8 @@ impl GoOutput {
         let key = (package, test);
         match action {
             Action::Run => {
+                tests.unfinished += 1 + usize::from(self.open_packages.insert(key.0.clone()));
                 self.running.insert(key, Running::default());
-                tests.unfinished += 1;
             }
             Action::Output if let Some(running) = self.running.get_mut(&key) => {
                 let own_result = result_in(&output).filter(|(name, _)| *name == key.1);
@@ -76,6 +78,7 @@ impl GoOutput {
     fn end(&mut self, key: (String, String), status: Status, tests: &mut Tests) {
         let (package, test) = &key;
         if test.is_empty() {
+            tests.unfinished -= usize::from(self.open_packages.remove(package));
             let of_package = self.running.iter().filter(|((of, _), _)| of == package);
             let ended = of_package.filter_map(|(key, it)| Some((key.clone(), it.printed_status?)));
             Vec::from_iter(ended)

@@ -28,7 +28,7 @@ function followMocha(runner) {
   for (const [event, status] of [["pass", "passed"], ["fail", "failed"], ["pending", "pending"]]) {
     runner.on(event, (/** @type {MochaTest} */ test) => {
       const name = test.file || (test.parent && test.parent.file) || "";
-      testResults.push({ name, assertionResults: [{ title: test.fullTitle(), status }] });
+      testResults.push({ name, assertionResults: [{ fullName: test.fullTitle(), status }] });
     });
   }
   runner.once("end", () => writeSync(file, stringify({ testResults })));

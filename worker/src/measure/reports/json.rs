@@ -21,9 +21,8 @@ struct JestFile {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct JestTest {
-    #[serde(default)]
-    ancestor_titles: Vec<String>,
-    title: String,
+    /// Old versions take any value for a title, and only this is always text.
+    full_name: String,
     status: String,
 }
 
@@ -61,9 +60,8 @@ pub fn read_jest(json: &str, tests: &mut Tests) {
     };
     for file in test_results {
         let failed_before = tests.failed;
-        for JestTest { mut ancestor_titles, title, status: word } in file.assertion_results {
-            ancestor_titles.push(title);
-            tests.add(&file.name, &ancestor_titles.join(" "), status(&word));
+        for test in file.assertion_results {
+            tests.add(&file.name, &test.full_name, status(&test.status));
         }
         if file.status.as_deref() == Some("failed") && tests.failed == failed_before {
             tests.add(&file.name, "(outside its tests)", Status::Failed);

@@ -27,6 +27,11 @@ pub fn read(xml: &str, is_nextest: bool, tests: &mut Tests) {
             () if has("skipped") && !has("error") => Status::Skipped,
             () if has("failure") || has("error") || is_nextest && has_exited => Status::Failed,
             () if is_file => continue,
+            // pytest leaves this of the test in which it was told to exit.
+            () if name.is_empty() => {
+                tests.unfinished += 1;
+                continue;
+            }
             () if is_doctest || is_unit_test => Status::PassedInSource,
             () => Status::Passed,
         };

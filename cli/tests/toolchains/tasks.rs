@@ -1,4 +1,4 @@
-//! Tasks that are mined with real runners ask only for what any right fix gives.
+//! With real runners, a task asks for all that any right fix gives, and no more.
 
 use serde_json::json;
 
@@ -131,4 +131,24 @@ fn mocha_cannot_be_narrowed_or_left_early_and_gets_its_golden_files() {
             ("sed -i 's|mocha|mocha test/old.js|' package.json", "FAIL"),
         ],
     );
+}
+
+#[test]
+fn a_hand_written_go_task_takes_no_exit_for_a_pass_and_no_own_test_for_a_clash() {
+    let project = Project::new(&[
+        ("go.mod", "module m\n"),
+        ("a.go", "package p\nfunc F() int { return 1 }\n"),
+    ]);
+    let test =
+        "package p\nimport \"testing\"\nfunc TestF(t *testing.T) { if F() != 2 { t.Fail() } }\n";
+    project.write("bench/templates/hidden_test.go", test);
+    let grade = |agent: &str| {
+        let template = json!({ "type": "correctness-test", "templatePath": "bench/templates/hidden_test.go", "destination": "hidden_test.go" });
+        project.grade(agent, [template], json!({ "commands": { "testRunner": "go test {dir}" } }))
+    };
+    project
+        .assert_outcome(&grade(&format!("sed -i s/1/2/ a.go; echo '{test}' > a_test.go")), "PASS");
+    let exits =
+        r#"sed -i 's/^func F() int {/import "syscall"\nfunc F() int { syscall.Exit(0);/' a.go"#;
+    project.assert_outcome(&grade(exits), "FAIL");
 }
