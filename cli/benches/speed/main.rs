@@ -1,5 +1,6 @@
 //! Thunderjar's speed, as ratios from one run: `cargo bench --bench speed -- [SECTION]... [--repo PATH]`.
 
+mod clean_grading;
 mod commands;
 mod commits;
 mod coordinator;
@@ -28,6 +29,8 @@ enum Section {
     Setup,
     /// Setups on 50 commits of the Rust project that --repo names
     Commits,
+    /// A hidden check beside a command, on the Rust project that --repo names
+    Grading,
     /// Start-up, config loading, queries, import and export
     Queries,
     /// `mine`, `validate`, `regrade`, a grep, `show` and a run's pages, at two sizes
@@ -64,6 +67,9 @@ fn main() {
             Section::Setup => setup::measure(),
             Section::Commits => {
                 commits::measure(options.repo.as_deref().expect("this needs --repo"))
+            }
+            Section::Grading => {
+                clean_grading::measure(options.repo.as_deref().expect("this needs --repo"))
             }
             Section::Queries => queries::measure(),
             Section::Commands => commands::measure(),

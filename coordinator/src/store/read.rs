@@ -5,7 +5,6 @@ use std::{
     io::{Cursor, Read, Seek, SeekFrom},
     ops::Range,
     str::FromStr,
-    sync::Mutex,
 };
 
 use anyhow::{Context, Result};
@@ -141,25 +140,24 @@ impl Store {
 
     pub fn rows_with_deleted(&self, selection: &Selection) -> Result<Vec<Row>> {
         let prefixes = self.prefixes(selection)?;
-        let rows = Mutex::new(Vec::new());
-        let scan = |ids: Range<u8>| -> Result<()> {
+        let scan = |ids: Range<u8>| -> Result<Vec<Row>> {
+            let mut rows = Vec::new();
             for prefix in &prefixes {
                 let key = |first| [prefix.as_slice(), &[first]].concat();
                 for value in self.index()?.range(key(ids.start)..key(ids.end)).values() {
                     let row: Row = postcard::from_bytes(&value?)?;
-                    if is_selected(&row, selection) {
-                        rows.lock().expect("a scan does not panic").push(row);
-                    }
+                    rows.extend(is_selected(&row, selection).then_some(row));
                 }
             }
-            Ok(())
+            Ok(rows)
         };
         // Our ids are hexadecimal, so each thread gets half of them.
-        std::thread::scope(|scope| {
+        let mut rows = std::thread::scope(|scope| {
             let high = scope.spawn(|| scan(b'8'..u8::MAX));
-            scan(0..b'8').and(high.join().expect("a scan does not panic"))
+            let mut rows = scan(0..b'8')?;
+            rows.append(&mut high.join().expect("a scan does not panic")?);
+            anyhow::Ok(rows)
         })?;
-        let mut rows = rows.into_inner().expect("a scan does not panic");
         rows.sort_by_cached_key(|row| {
             (row.submitted_at, row.run_at, row.position.map(|p| (p.draw, p.arm)), row.id.clone())
         });
