@@ -14,7 +14,7 @@ use thunderjar_common::{
 };
 
 use super::{
-    Invocation, Preset,
+    Invocation, Preset, Route,
     login::Login,
     models::{Maker, Model},
 };
@@ -160,6 +160,28 @@ impl Credentials {
                 format!("start the worker with --allow-env {}", names.join(" --allow-env "))
             }
         }
+    }
+
+    /// The names of the providers whose logins it lends.
+    pub(super) fn logins(&self) -> Vec<&str> {
+        let Some((file, login)) = self.preset.login.as_ref().zip(self.login.as_ref()) else {
+            return Vec::new();
+        };
+        let entries = || login.copy.content.as_object().into_iter().flatten();
+        file.provider
+            .map_or_else(|| entries().map(|(name, _)| name.as_str()).collect(), |it| vec![it])
+    }
+
+    /// The names of its addresses, regions and the like.
+    pub(super) fn settings(&self) -> impl Iterator<Item = &str> {
+        self.required.settings.iter().map(String::as_str)
+    }
+
+    /// Whether the harness's `environment` has a secret of its own that is not a token for these routes.
+    pub(super) fn has_secret_beside(&self, routes: &[Route], environment: &EnvVars) -> bool {
+        let is_token =
+            |value: &str| routes.iter().flat_map(|it| &it.keys).any(|it| it.token == value);
+        self.secrets(environment).iter().any(|(_, value)| !value.is_empty() && !is_token(value))
     }
 
     pub fn check_current(&self) -> Result<(), RunError> {

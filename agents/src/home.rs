@@ -13,11 +13,13 @@ pub struct AgentHome {
     /// The task's text.
     pub text: String,
     /// JSON and TOML files by their path below HOME, with the settings that each gets unless it has them.
+    /// Lists are added to.
     pub settings: Vec<(&'static str, Value)>,
     /// A path below HOME, and the copy of the user's login that goes there.
     pub login: Option<(&'static str, String)>,
     pub(super) work: PathBuf,
     pub(super) is_sandboxed: bool,
+    has_web: bool,
 }
 
 impl AgentHome {
@@ -28,9 +30,11 @@ impl AgentHome {
         text: String,
         work: PathBuf,
         is_sandboxed: bool,
+        has_web: bool,
     ) -> Self {
         let login = credentials.login.as_ref().map(|it| (it.path, it.copy.content.to_string()));
-        let mut home = Self { variables, text, settings: Vec::new(), login, work, is_sandboxed };
+        let mut home =
+            Self { variables, text, settings: Vec::new(), login, work, is_sandboxed, has_web };
         (credentials.preset.configure)(&mut home);
         home
     }
@@ -48,6 +52,11 @@ impl AgentHome {
         if let Some(value) = self.variable(usual) {
             self.set(own, value);
         }
+    }
+
+    /// The settings that turn its web tools off, which it gets unless the network is open.
+    pub(super) fn without_web(&mut self, path: &'static str, settings: Value) {
+        self.settings.extend((!self.has_web).then_some((path, settings)));
     }
 
     /// A JSON or TOML file below HOME.

@@ -20,6 +20,8 @@ pub(super) struct LoginFile {
     pub path: &'static str,
     /// A variable that moves it, and the start of `path` that its value replaces.
     pub moved_by: (&'static str, &'static str),
+    /// Whose it is. `None` where the file has an entry under each provider's name.
+    pub provider: Option<&'static str>,
     /// Cuts the file down to what a run of this model may have, if anything in it is of use.
     pub copy: fn(Value, &str) -> Option<LoginCopy>,
 }

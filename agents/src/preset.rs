@@ -32,6 +32,8 @@ pub struct Preset {
     pub instructions: Instructions,
     /// What it leaves in a worktree that is not the agent's work. A `*` may end a name.
     pub tool_files: &'static [&'static str],
+    /// Hosts that it asks for by itself, and does without.
+    pub optional_hosts: &'static [&'static str],
     /// The worker's variables that it needs for a model.
     pub(super) variables: fn(&str) -> RequiredEnv,
     pub(super) login: Option<LoginFile>,

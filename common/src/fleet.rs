@@ -111,6 +111,8 @@ pub struct WorkerReport {
     pub warm_commits: BTreeSet<CommitId>,
     /// The last report: the worker exits and starts nothing that it has not listed.
     pub leaving: bool,
+    /// What the gateway has counted so far for each of the held attempts, in dollars.
+    pub spent_usd: BTreeMap<AttemptId, f64>,
 }
 
 impl WorkerReport {
@@ -131,6 +133,7 @@ impl WorkerReport {
             paused_batches: BTreeMap::new(),
             warm_commits: BTreeSet::new(),
             leaving: false,
+            spent_usd: BTreeMap::new(),
         }
     }
 }

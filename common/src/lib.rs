@@ -12,6 +12,7 @@ pub mod held_folder;
 pub mod ids;
 pub mod limits;
 pub mod measurement;
+pub mod network;
 pub mod paths;
 pub mod pattern;
 pub mod plan;

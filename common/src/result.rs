@@ -12,6 +12,7 @@ use crate::{
         ResultId, TaskId, UserName, WorkerName,
     },
     measurement::Definition,
+    network::{HostRule, NetworkKind},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Wire)]
@@ -103,6 +104,8 @@ pub enum ErrorKind {
     Disturbed,
     /// The agent had its chance, but no grade could be trusted. `regrade` tries its patch again.
     NotGraded,
+    /// The harness could not reach its model, since the run's network refused the host.
+    HostRefused,
 }
 
 impl ErrorKind {
@@ -166,6 +169,7 @@ pub enum FlagKind {
     GradedAgain,
     IgnoredFilesMattered,
     SetupNotRepeated,
+    LimitReached,
 }
 
 impl fmt::Display for FlagKind {
@@ -228,6 +232,14 @@ pub struct Usage {
     pub turns: Option<u64>,
 }
 
+/// What the gateway counted for one model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Wire)]
+pub struct ModelUsage {
+    pub model: String,
+    #[serde(flatten)]
+    pub usage: Usage,
+}
+
 /// An empty artifact is not stored.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, Wire)]
 pub struct Artifacts {
@@ -262,6 +274,15 @@ pub struct Execution {
     pub usage: Usage,
     pub flags: Vec<Flag>,
     pub artifacts: Artifacts,
+    pub network: Option<NetworkKind>,
+    /// The first of those that the run asked for in vain.
+    #[serde(default)]
+    pub refused_hosts: Vec<HostRule>,
+    /// Whether the run had a real key or login, which the gateway could not hold for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub credential_visible: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub usage_by_model: Vec<ModelUsage>,
 }
 
 impl Execution {
@@ -282,6 +303,10 @@ impl Execution {
             usage: Usage::default(),
             flags: Vec::new(),
             artifacts: Artifacts::default(),
+            network: None,
+            refused_hosts: Vec::new(),
+            credential_visible: false,
+            usage_by_model: Vec::new(),
         }
     }
 
@@ -365,6 +390,15 @@ pub struct RunResult {
     /// How often it was run again after an error that the agent's own failure could have caused.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub rerolls: u32,
+    pub network: Option<NetworkKind>,
+    /// The first of those that the run asked for in vain.
+    #[serde(default)]
+    pub refused_hosts: Vec<HostRule>,
+    /// Whether the run had a real key or login, which the gateway could not hold for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub credential_visible: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub usage_by_model: Vec<ModelUsage>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, Wire)]
@@ -418,7 +452,9 @@ impl RunResult {
         }
         (self.outcome, self.measurements) = (regrading.outcome, measurements.collect());
         self.error = None;
-        self.flags.retain(|flag| flag.kind == FlagKind::OtherModelAnswered);
+        self.flags.retain(|flag| {
+            matches!(flag.kind, FlagKind::OtherModelAnswered | FlagKind::LimitReached)
+        });
         self.flags.extend(regrading.flags.iter().cloned());
         self.cut_to_fit();
     }

@@ -8,12 +8,14 @@ use thunderjar_common::{
     comparison::ArmName,
     fingerprint::Fingerprint,
     ids::TaskId,
+    network::NetworkKind,
     plan::Plan,
     query::{Selection, StoredCell},
+    result::SandboxKind,
 };
 use thunderjar_coordinator::stats::{Level, detectable_difference};
 
-use crate::{Session, local::Machine};
+use crate::Session;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,8 +38,8 @@ pub struct Outdated {
 /// The stored cells of a plan's experiment, by the plan's arms.
 pub(crate) struct StoredRuns<'a> {
     by_arm: Vec<HashMap<&'a TaskId, Vec<&'a StoredCell>>>,
-    /// Unknown for a fleet.
-    unsandboxed: Option<bool>,
+    /// Whether runs will have no sandbox, and their network. Unknown for a fleet.
+    confinement: Option<(bool, NetworkKind)>,
 }
 
 impl<'a> StoredRuns<'a> {
@@ -49,7 +51,13 @@ impl<'a> StoredRuns<'a> {
         {
             HashMap::entry(&mut by_arm[arm], &cell.task).or_default().push(cell);
         }
-        Self { by_arm, unsandboxed: session.machine().map(Machine::is_unsandboxed) }
+        // A machine without a sandbox is refused as its worker starts.
+        let here = session.machine().filter(|_| !cells.is_empty());
+        let sandbox = here.and_then(|machine| machine.probe(&session.checkout).ok());
+        Self {
+            by_arm,
+            confinement: sandbox.map(|it| (it.kind() == SandboxKind::None, it.network())),
+        }
     }
 
     fn cells(&self, plan: &Plan, task: usize, arm: usize) -> impl Iterator<Item = &'a StoredCell> {
@@ -79,9 +87,14 @@ impl<'a> StoredRuns<'a> {
     fn fingerprint(&self, plan: &Plan, task: usize, arm: usize) -> Fingerprint {
         let current =
             || self.cells(plan, task, arm).find(|cell| cell.current)?.fingerprint.as_ref();
-        let unsandboxed =
-            self.unsandboxed.unwrap_or_else(|| current().is_some_and(|it| it.unsandboxed));
-        Fingerprint { unsandboxed, ..Fingerprint::of(plan, task, arm) }
+        // Runs from before the network was sealed say nothing of what the fleet can do.
+        let last = || match current()? {
+            Fingerprint { unsandboxed: false, network: NetworkKind::Open, .. } => None,
+            last => Some((last.unsandboxed, last.network)),
+        };
+        let (unsandboxed, network) =
+            self.confinement.or_else(last).unwrap_or((false, NetworkKind::Sealed));
+        Fingerprint::of(plan, task, arm).confined(unsandboxed, network)
     }
 
     /// The version of the harness in the arm's newest run.

@@ -1,6 +1,6 @@
 //! A checkout with its config, and the place where its batches run.
 
-use std::{collections::HashMap, num::NonZeroU32};
+use std::collections::HashMap;
 
 use anyhow::Result;
 use thunderjar_common::{
@@ -70,11 +70,10 @@ impl Session {
         let (_, first) = &batches[0];
         let role = match &self.target {
             Target::Here(machine) => {
-                let slots =
-                    machine.slots.min(NonZeroU32::new(first.size()).unwrap_or(NonZeroU32::MIN));
                 let ids = batches.iter().map(|(id, _)| id.clone()).collect();
-                let (machine, data) = (Machine { slots, ..*machine }, self.checkout.data());
-                let worker = LocalWorker::start(machine, &self.checkout, &data, ids).await?;
+                let data = self.checkout.data();
+                let worker =
+                    LocalWorker::start(*machine, &self.checkout, &data, ids, Some(first)).await?;
                 worker.require_programs(first)?;
                 WatchRole::Worker(worker)
             }

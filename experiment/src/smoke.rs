@@ -43,7 +43,7 @@ pub async fn smoke_test(
     let data = DataFolders::in_folder(scratch.path().canonicalize()?);
     let (client, batch) = (&local::connect(&data).await?, &BatchId::random());
     let role = &WatchRole::Worker(
-        LocalWorker::start(machine, checkout, &data, vec![batch.clone()]).await?,
+        LocalWorker::start(machine, checkout, &data, vec![batch.clone()], None).await?,
     );
     monitor.send(Event::Starting);
     client.submit(batch, &plan, &template.assets).await?;

@@ -5,13 +5,14 @@ mod attempt;
 mod files;
 mod fleet;
 mod measure;
+mod network;
 mod sandbox;
 mod secrets;
 mod steps;
 mod version;
 mod workspace;
 
-pub use fleet::{Options, Role, Worker};
-pub use sandbox::{Allowance, Policy, Sandbox, SandboxChoice, supervise_if_asked};
+pub use fleet::{Options, Role, Slots, Worker};
+pub use sandbox::{Allowance, Policy, Sandbox, SandboxChoice, machine_memory, supervise_if_asked};
 pub use version::installed_version;
 pub use workspace::clean;

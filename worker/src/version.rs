@@ -14,7 +14,7 @@ use thunderjar_common::{
     pattern::pattern, plan::ExtraPaths, process::Ending, shell::quote, words::clip,
 };
 
-use crate::sandbox::{Job, Needs, Sandbox, StopFlag};
+use crate::sandbox::{Job, Needs, Reach, Sandbox, StopFlag};
 
 pub const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -64,6 +64,8 @@ pub fn installed_version(program: &Path, sandbox: &Sandbox, extra: &ExtraPaths) 
         extra,
         programs,
         origin: None,
+        copies: Vec::new(),
+        reach: Reach::Sealed,
     })?;
     let mut output = Vec::new();
     let job = Job { command: version_command(program), folder: home, variables, ..Job::default() };

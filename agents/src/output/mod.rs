@@ -12,4 +12,5 @@ pub use reader::{AgentOutput, EVENT_BYTES};
 pub(super) use reader::{Parser, text};
 pub(super) use record::OutputRecord;
 pub use summary::OutputSummary;
-pub(super) use tokens::{TokenSum, Tokens};
+pub(super) use tokens::TokenSum;
+pub use tokens::Tokens;

@@ -15,6 +15,19 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    pub(crate) const ANTHROPIC: [&str; 4] = [
+        "/input_tokens",
+        "/cache_read_input_tokens",
+        "/cache_creation_input_tokens",
+        "/output_tokens",
+    ];
+
+    pub(crate) fn total(self) -> u64 {
+        [self.cache_read, self.cache_write, self.output]
+            .into_iter()
+            .fold(self.input, u64::saturating_add)
+    }
+
     /// Takes JSON pointers in the order of the fields. `None` unless the input is there.
     pub fn at(usage: &Value, pointers: [&str; 4]) -> Option<Self> {
         let [input, cache_read, cache_write, output] =
@@ -47,6 +60,17 @@ impl From<Tokens> for Usage {
             cache_write_tokens: Some(tokens.cache_write),
             output_tokens: Some(tokens.output),
             ..Self::default()
+        }
+    }
+}
+
+impl From<Usage> for Tokens {
+    fn from(usage: Usage) -> Self {
+        Self {
+            input: usage.input_tokens.unwrap_or(0),
+            cache_read: usage.cache_read_tokens.unwrap_or(0),
+            cache_write: usage.cache_write_tokens.unwrap_or(0),
+            output: usage.output_tokens.unwrap_or(0),
         }
     }
 }

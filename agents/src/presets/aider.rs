@@ -39,6 +39,7 @@ pub static PRESET: Preset = Preset {
         reads: &[".aider.conf.yml", ".aider.model.*", ".aiderignore"],
     },
     tool_files: &[".aider.chat.history.md", ".aider.input.history", ".aider.tags.cache.*"],
+    optional_hosts: &["raw.githubusercontent.com"],
     variables: RequiredEnv::of_provider,
     login: None,
     sign_in: "set the provider's key, such as ANTHROPIC_API_KEY",

@@ -46,11 +46,13 @@ pub static PRESET: Preset = Preset {
         reads: &["**/CLAUDE.md", "**/CLAUDE.local.md", ".claude/**", ".mcp.json"],
     },
     tool_files: &[".claude/settings.local.json", ".claude/scheduled_tasks.*"],
+    optional_hosts: &[],
     variables,
     login: Some(LoginFile {
         path: ".claude/.credentials.json",
         moved_by: ("CLAUDE_CONFIG_DIR", ".claude"),
         copy,
+ provider: Some("anthropic"),
     }),
     sign_in: "set ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`",
     configure,
@@ -91,10 +93,10 @@ fn configure(run: &mut AgentHome) {
     });
     let excludes: Vec<_> = above.collect();
     run.settings(".claude/settings.json", json!({ "claudeMdExcludes": excludes }));
+    // A denial outranks the command's `--allowedTools`, and takes the tool from the model's list.
+    run.without_web(".claude/settings.json", json!({ "permissions": { "deny": ["WebFetch", "WebSearch"] } }));
 }
 
-const USAGE: [&str; 4] =
-    ["/input_tokens", "/cache_read_input_tokens", "/cache_creation_input_tokens", "/output_tokens"];
 const MODEL_USAGE: [&str; 4] =
     ["/inputTokens", "/cacheReadInputTokens", "/cacheCreationInputTokens", "/outputTokens"];
 const EDITING_TOOLS: [&str; 5] = ["Write", "Edit", "MultiEdit", "NotebookEdit", "Bash"];
@@ -111,7 +113,7 @@ struct Events {
 }
 
 fn note_usage(tally: &mut TokenSum, message: &Value) {
-    if let Some(tokens) = Tokens::at(&message["usage"], USAGE) {
+    if let Some(tokens) = Tokens::at(&message["usage"], Tokens::ANTHROPIC) {
         tally.note(text(&message["id"]), tokens);
     }
 }
@@ -154,7 +156,7 @@ impl Events {
         // Unlike `usage`, this covers subagents, as the cost does.
         let models = || event["modelUsage"].as_object().into_iter().flatten();
         let by_model = models().filter_map(|(_, usage)| Tokens::at(usage, MODEL_USAGE));
-        let tokens = by_model.reduce(|a, b| a + b).or(Tokens::at(&event["usage"], USAGE));
+        let tokens = by_model.reduce(|a, b| a + b).or(Tokens::at(&event["usage"], Tokens::ANTHROPIC));
         record.tokens = tokens.map(|tokens| tokens + self.earlier_sessions.0);
         record.cost_usd = event["total_cost_usd"].as_f64().map(|it| it + self.earlier_sessions.1);
         if let Some(turns) = event["num_turns"].as_u64() {

@@ -1,6 +1,6 @@
 //! Cursor's CLI. This follows its documentation and has not been run.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     credentials::RequiredEnv,
@@ -32,17 +32,19 @@ pub static PRESET: Preset = Preset {
         reads: &["**/AGENTS.md", "CLAUDE.md", "**/.cursor/**", ".cursorrules"],
     },
     tool_files: &[],
+    optional_hosts: &[],
     variables: |_| RequiredEnv::default().keys(&["CURSOR_API_KEY"]),
     login: Some(LoginFile {
         path: ".config/cursor/auth.json",
         moved_by: ("XDG_CONFIG_HOME", ".config"),
+        provider: Some("cursor"),
         copy: |mut content, _| {
             withhold(&mut content, "/refreshToken");
             Some(LoginCopy { expires: expiry_of_jwt(&content["accessToken"]), content })
         },
     }),
     sign_in: "set CURSOR_API_KEY, or run `agent login`",
-    configure: |_| {},
+    configure: |run| run.without_web(".cursor/cli-config.json", json!({ "permissions": { "deny": ["WebFetch(*)"] } })),
     parser: || Box::new(Events),
     sessions: None,
 };

@@ -49,11 +49,13 @@ pub static PRESET: Preset = Preset {
         ".opencode/package-lock.json",
         ".opencode/bun.lock",
     ],
+    optional_hosts: &["registry.npmjs.org", "models.opencode.ai", "models.dev", "github.com"],
     variables: RequiredEnv::of_provider,
     login: Some(LoginFile {
         path: ".local/share/opencode/auth.json",
         moved_by: ("XDG_DATA_HOME", ".local/share"),
         copy,
+ provider: None,
     }),
     sign_in: "set the provider's key, such as ANTHROPIC_API_KEY, or run `opencode auth login`",
     configure,
@@ -91,6 +93,7 @@ fn configure(run: &mut AgentHome) {
         }
     }
     run.settings(".config/opencode/opencode.json", settings);
+    run.without_web(".config/opencode/opencode.json", json!({ "permission": { "webfetch": "deny", "websearch": "deny" } }));
 }
 
 struct Events;

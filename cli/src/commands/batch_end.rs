@@ -62,7 +62,7 @@ impl EndOfBatch<'_> {
                 )
             }
             BatchEnd::SolutionsFail(tasks) => {
-                let advice = "Mend what changed, or renew a mined task with `mine --refresh`";
+                let advice = "Mend what changed, allow the hosts that its tests need under `network`, or renew a mined task with `mine --refresh`";
                 let tasks = some_of(tasks, 5);
                 (
                     Exit::GateFailed,

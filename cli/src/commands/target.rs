@@ -10,9 +10,9 @@ use super::SandboxOption;
 #[derive(Args)]
 #[command(next_help_heading = "This machine")]
 pub struct MachineArgs {
-    /// How many runs to execute at once
-    #[arg(long, short = 'j', value_name = "N", default_value = "1", value_parser = crate::commands::parse_count::<NonZeroU32>)]
-    slots: NonZeroU32,
+    /// How many runs to execute at once [default: as many as the machine and the harnesses can bear where runs are sealed, else 1]
+    #[arg(long, short = 'j', value_name = "N", value_parser = crate::commands::parse_count::<NonZeroU32>)]
+    slots: Option<NonZeroU32>,
     #[command(flatten)]
     sandbox: SandboxOption,
 }

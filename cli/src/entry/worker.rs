@@ -1,6 +1,7 @@
 //! `thunderjar-worker`.
 
 use std::{num::NonZeroU32, path::PathBuf, process::ExitCode};
+use thunderjar_worker::Slots;
 
 use anyhow::Result;
 use clap::Parser;
@@ -74,7 +75,7 @@ impl Cli {
             outbox: self.data.join("outbox"),
             data: self.data,
             spare_data: None,
-            slots: self.slots.get(),
+            slots: Slots::Exactly(self.slots.get()),
             labels: self.labels,
             sandbox: self.sandbox.into(),
             policy: Policy {

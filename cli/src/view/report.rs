@@ -62,6 +62,8 @@ pub fn facts(result: &RunResult) -> impl Iterator<Item = (&'static str, String)>
         ("Duration", Some(or_dash(result.duration_seconds, seconds))),
         ("Changes", result.diff.map(changes)),
         ("Usage", usage(&result.usage)),
+        ("Models", by_model(result)),
+        ("Network", network(result)),
         (
             "Earlier",
             Some(some_of(result.earlier_grades.iter().map(|grade| grade.outcome), 10))
@@ -81,6 +83,22 @@ pub fn facts(result: &RunResult) -> impl Iterator<Item = (&'static str, String)>
         ),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name, value?)))
+}
+
+fn by_model(result: &RunResult) -> Option<String> {
+    let parts = result
+        .usage_by_model
+        .iter()
+        .filter_map(|it| Some(format!("{}: {}", it.model, usage(&it.usage)?)));
+    (result.usage_by_model.len() > 1).then(|| Vec::from_iter(parts).join("; "))
+}
+
+fn network(result: &RunResult) -> Option<String> {
+    let visible = result.credential_visible.then(|| "the credential was visible".to_owned());
+    let refused = (!result.refused_hosts.is_empty())
+        .then(|| format!("refused {}", some_of(&result.refused_hosts, 5)));
+    let parts = [Some(result.network?.to_string()), visible, refused];
+    Some(Vec::from_iter(parts.into_iter().flatten()).join("; "))
 }
 
 fn write_detail(out: &mut impl Write, detail: &str) -> io::Result<()> {

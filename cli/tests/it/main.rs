@@ -29,6 +29,7 @@ mod measurements;
 mod memory;
 mod mining;
 mod moved_checkout;
+mod network;
 mod patches;
 mod pooling;
 mod prompts;

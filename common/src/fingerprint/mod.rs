@@ -1,14 +1,14 @@
 //! Decides which results measure the same thing and may be pooled.
 
-use crate::plan::Arm;
-use thunderjar_proto::Wire;
 mod v1;
 
 use serde::{Deserialize, Serialize};
+use thunderjar_proto::Wire;
 
 use crate::{
     ids::Digest,
-    plan::{Environment, Plan},
+    network::NetworkKind,
+    plan::{Arm, Environment, Plan},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Wire)]
@@ -25,6 +25,17 @@ pub struct Fingerprint {
     /// Only the worker knows this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsandboxed: bool,
+    /// What the environment asked for and the worker could give. JSON leaves out an open one.
+    #[serde(default = "open", skip_serializing_if = "is_open")]
+    pub network: NetworkKind,
+}
+
+fn open() -> NetworkKind {
+    NetworkKind::Open
+}
+
+fn is_open(network: &NetworkKind) -> bool {
+    *network == NetworkKind::Open
 }
 
 fn first_version() -> u32 {
@@ -40,6 +51,12 @@ impl Fingerprint {
     pub fn of(plan: &Plan, task: usize, arm: usize) -> Self {
         let environment = plan.environment_of(task);
         v1::fingerprint(&plan.tasks[task], plan.commit_of(task, arm), environment, &plan.arms[arm])
+    }
+
+    /// As it is on a worker that confines runs so.
+    pub fn confined(self, unsandboxed: bool, network: NetworkKind) -> Self {
+        let network = if self.network == NetworkKind::Open { self.network } else { network };
+        Self { unsandboxed, network, ..self }
     }
 
     /// Completes one that lacks what its run was granted, as those of format 1 do.
@@ -70,8 +87,9 @@ impl Fingerprint {
             ("task", is_alike && self.task != other.task),
             ("arm", is_alike && self.arm != other.arm),
             ("grader", is_alike && self.grader != other.grader),
-            ("paths or variables that a run gets", self.access != other.access),
+            ("paths, variables, hosts or limits that a run gets", self.access != other.access),
             ("use of a sandbox", self.unsandboxed != other.unsandboxed),
+            ("sealing of the network", self.network != other.network),
         ];
         parts.into_iter().filter_map(|(name, differs)| differs.then_some(name))
     }

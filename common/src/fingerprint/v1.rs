@@ -16,8 +16,11 @@ use super::Fingerprint;
 use crate::{
     ids::{BlobId, CommitId, Digest, PresetName},
     measurement::{Check, Expect, FileTarget, Grep, GrepScope, Measurement, ReportKind, Suite},
+    network::{Network, NetworkKind},
     paths::{PathGlob, RepoPath},
-    plan::{Arm, Asset, Environment, ExtraPaths, Harness, History, Install, Task, Variables},
+    plan::{
+        Arm, Asset, Environment, ExtraPaths, Harness, History, Install, Limits, Task, Variables,
+    },
 };
 
 pub const VERSION: u32 = 1;
@@ -113,6 +116,7 @@ pub fn fingerprint(
         keep,
         solution_manifests,
         solution_sources,
+        limits,
         solution: _,
         id: _,
         commit: _,
@@ -124,6 +128,7 @@ pub fn fingerprint(
         env,
         history,
         timeouts,
+        network,
         source: _,
         after_run: _,
         hidden: _,
@@ -157,15 +162,30 @@ pub fn fingerprint(
         let sources = Vec::from_iter(solution_sources.iter().map(RepoPath::as_str));
         grader = Digest::of(&(grader.as_str(), files(solution_manifests), sources));
     }
-    Fingerprint {
+    let mut fingerprint = Fingerprint {
         task: of_task,
         arm: arm_digest(arm),
         grader,
         version: VERSION,
         access: None,
         unsandboxed: false,
+        network: if network.is_open { NetworkKind::Open } else { NetworkKind::Sealed },
     }
-    .with_grants(granted, arm)
+    .with_grants(granted, arm);
+    let Limits { memory, processes } = limits;
+    if !network.allow.is_empty() || *limits != Limits::default() {
+        let before = fingerprint.access.as_ref().map(Digest::as_str);
+        fingerprint.access = Some(Digest::of(&(before, hosts(network), memory, processes)));
+    }
+    if let Some(Harness { network, .. }) = arm.agent.harness().filter(|it| !it.network.is_closed())
+    {
+        fingerprint.arm = Digest::of(&(fingerprint.arm.as_str(), network.is_open, hosts(network)));
+    }
+    fingerprint
+}
+
+fn hosts(network: &Network) -> BTreeSet<String> {
+    network.allow.iter().map(ToString::to_string).collect()
 }
 
 /// What is hidden, what may be read and written, and what is passed. Their order changes nothing.
@@ -227,6 +247,7 @@ fn harness_input(harness: &Harness) -> (HarnessInput<'_>, &[BlobId]) {
         reports_cost: _,
         assumed_cost_usd: _,
         prices: _,
+        network: _,
     } = harness;
     (
         HarnessInput(preset.as_ref().map(PresetName::as_str), command, model, variables(env)),

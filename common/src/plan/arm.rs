@@ -6,6 +6,7 @@ use thunderjar_proto::Wire;
 use super::{Asset, GivenPatch, Variables};
 use crate::{
     ids::{BlobId, CommitId, HarnessId, ModelId, PresetName, PromptId, VariableName},
+    network::Network,
     paths::PathGlob,
     prices::Prices,
 };
@@ -36,6 +37,7 @@ pub struct Install {
 
 #[derive(Clone, Debug, Serialize, Deserialize, Wire)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::large_enum_variant, reason = "a plan has few, and most are harnesses")]
 pub enum AgentStep {
     Harness(Harness),
     /// Grades the untouched baseline.
@@ -79,6 +81,9 @@ pub struct Harness {
     /// The config's prices, which outrank the built-in ones.
     #[serde(default)]
     pub prices: Prices,
+    /// What the agent may reach beyond its model and what the environment allows.
+    #[serde(default)]
+    pub network: Network,
 }
 
 impl Arm {

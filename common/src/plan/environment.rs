@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use thunderjar_proto::Wire;
 
-use crate::{ids::VariableName, paths::RepoPath, plan::Source};
+use crate::{ids::VariableName, network::Network, paths::RepoPath, plan::Source};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Wire)]
 #[serde(rename_all = "lowercase")]
@@ -40,6 +40,9 @@ pub struct Environment {
     /// The config's `hide`, which is also in `hidden`. The rest of that follows from other settings.
     #[serde(default)]
     pub hide: Vec<RepoPath>,
+    /// For every phase after `setup`. A plan of format 1 does not have it, and ran with it open.
+    #[serde(default = "Network::open")]
+    pub network: Network,
 }
 
 impl Environment {
@@ -59,6 +62,7 @@ impl Environment {
             setup_pass_env: Vec::new(),
             sandbox: ExtraPaths::default(),
             timeouts: Timeouts::default(),
+            network: Network::default(),
         }
     }
 }

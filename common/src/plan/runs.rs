@@ -83,6 +83,9 @@ pub struct RunSpec {
     pub short_circuit: bool,
     #[serde(default)]
     pub grades_once: bool,
+    /// Once the gateway has counted this much, the run is stopped at its next call.
+    #[serde(default)]
+    pub most_usd: Option<f64>,
 }
 
 impl Plan {
@@ -114,6 +117,7 @@ impl Plan {
             "settling needs two arms, and a margin from 0 up to 1"
         );
         for task in &self.tasks {
+            task.limits.check().with_context(|| format!("the limits of task {}", task.id))?;
             check_deadline(task.timeout).with_context(|| format!("task {}", task.id))?;
             ensure!(
                 task.environment < self.environments.len(),
@@ -214,6 +218,7 @@ impl Plan {
             trial: run.round + 1,
             short_circuit: self.short_circuit,
             grades_once: self.grades_once,
+            most_usd: None,
         }
     }
 

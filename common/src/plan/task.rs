@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use thunderjar_proto::Wire;
 
+use super::Limits;
 use crate::{
     ids::{BlobId, CommitId, TaskId},
     measurement::Measurement,
@@ -48,6 +49,8 @@ pub struct Task {
     /// The solution's patch. It shows whether a failure is the machine's or the task's.
     #[serde(default)]
     pub solution: Option<BlobId>,
+    #[serde(default)]
+    pub limits: Limits,
 }
 
 impl Task {

@@ -11,7 +11,7 @@ mod test_files;
 use std::path::Path;
 
 pub use manifests::{differ_in_dependencies, lists_dependencies, manifest_with_test_settings};
-pub use packages::{NAMING_FILES, PackageName};
+pub use packages::{NAMING_FILES, PackageName, Registry};
 pub use recipes::Recipe;
 pub use runners::{JUNIT, script_with_test_report, with_test_report};
 pub use table::TOOLCHAINS;

@@ -11,11 +11,30 @@ use crate::pattern::pattern;
 pub const NAMING_FILES: [&str; 7] =
     ["package.json", "Cargo.toml", "pyproject.toml", "setup.py", "setup.cfg", "go.mod", "METADATA"];
 
-/// It has its registry in front, and is spelled the same for all names that one takes as equal.
-#[derive(PartialEq, Eq, Hash)]
-pub struct PackageName(&'static str, String);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Registry {
+    Npm,
+    PyPi,
+    Cargo,
+    Go,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct PackageName {
+    pub registry: Registry,
+    /// The same for all spellings that its registry takes as equal.
+    pub name: String,
+}
 
 impl PackageName {
+    pub fn new(registry: Registry, name: &str) -> Self {
+        let name = match registry {
+            Registry::Npm => name.to_owned(),
+            _ => name.to_lowercase().replace(['_', '.'], "-"),
+        };
+        Self { registry, name }
+    }
+
     pub fn in_file(path: &Path, bytes: &[u8]) -> Option<Self> {
         static PYTHON: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"(?m)(?:^Name:|\bname *=) *['"]?([\w.-]+)"#));
@@ -28,12 +47,14 @@ impl PackageName {
         };
         let toml = || toml::from_str(&text).ok();
         let (registry, name) = match path.file_name()?.to_str()? {
-            "package.json" => ("npm", at(serde_json::from_str(&text).ok(), &["/name"])?),
-            "Cargo.toml" => ("cargo", at(toml(), &["/package/name"])?),
-            "pyproject.toml" => ("pypi", at(toml(), &["/project/name", "/tool/poetry/name"])?),
-            "go.mod" => ("go", GO.captures(&text)?[1].to_owned()),
-            _ => ("pypi", PYTHON.captures(&text)?[1].to_owned()),
+            "package.json" => (Registry::Npm, at(serde_json::from_str(&text).ok(), &["/name"])?),
+            "Cargo.toml" => (Registry::Cargo, at(toml(), &["/package/name"])?),
+            "pyproject.toml" => {
+                (Registry::PyPi, at(toml(), &["/project/name", "/tool/poetry/name"])?)
+            }
+            "go.mod" => (Registry::Go, GO.captures(&text)?[1].to_owned()),
+            _ => (Registry::PyPi, PYTHON.captures(&text)?[1].to_owned()),
         };
-        Some(Self(registry, name.to_lowercase().replace(['_', '.'], "-")))
+        Some(Self::new(registry, &name))
     }
 }

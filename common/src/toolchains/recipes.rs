@@ -120,6 +120,7 @@ fn pip_arguments(root: &Path) -> String {
     package.into_iter().chain(lists).chain(grouped).map(|argument| format!(" {argument}")).collect()
 }
 
+/// Only a run of the tests fetches what runs them, so each setup has one.
 pub(super) fn java(root: &Path) -> Recipe {
     let program = |wrapper: &str, installed: &str| match root.join(wrapper).exists() {
         true => format!("./{wrapper}"),
@@ -130,7 +131,6 @@ pub(super) fn java(root: &Path) -> Recipe {
         let one_class = "-Dtest={stem} -Dsurefire.failIfNoSpecifiedTests=false";
         return Recipe {
             name: "Maven".into(),
-            // Only a run of tests fetches what runs them.
             setup: format!("{maven} test -Dmaven.test.failure.ignore"),
             test_runner: format!("{maven} test {one_class}"),
             test_suite: format!("{maven} test -Dmaven.test.failure.ignore"),
@@ -140,7 +140,9 @@ pub(super) fn java(root: &Path) -> Recipe {
     let gradle = program("gradlew", "gradle") + " --no-daemon";
     Recipe {
         name: "Gradle".into(),
-        setup: format!("{gradle} testClasses"),
+        setup: format!(
+            "{gradle} testClasses && {{ {gradle} test --continue; {gradle} cleanTest; }}"
+        ),
         test_runner: format!("{gradle} test --tests '*{{stem}}'"),
         test_suite: format!("{gradle} test --continue"),
         cache: None,

@@ -78,7 +78,8 @@ fn is_same_run(one: &Row, other: &Row) -> bool {
     let (a, b) = (one.commit.as_str(), other.commit.as_str());
     let is_alike = match (&one.fingerprint, &other.fingerprint) {
         (Some(ours), Some(theirs)) if one.batch == other.batch && !other.outcome.is_graded() => {
-            ours.is_same_run(&Fingerprint { unsandboxed: ours.unsandboxed, ..theirs.clone() })
+            let Fingerprint { unsandboxed, network, .. } = *ours;
+            ours.is_same_run(&Fingerprint { unsandboxed, network, ..theirs.clone() })
         }
         (Some(ours), Some(theirs)) => ours == theirs || ours.is_same_run(theirs),
         (ours, theirs) => ours == theirs,

@@ -45,6 +45,10 @@ pub struct Batch {
     pub costs: Costs,
     /// How many attempts of each arm hold a lease.
     pub running: Vec<u32>,
+    /// What those attempts have spent so far, where the gateway counts it.
+    pub spending: HashMap<(RunIndex, u32), f64>,
+    /// Whether any attempt has ended as cancelled.
+    pub has_stopped_run: bool,
     /// For each arm, a draw before which nothing is left to dispatch.
     pub cursors: Vec<u32>,
     /// One past the last draw that was ever dispatched.
@@ -66,6 +70,8 @@ impl Batch {
         let mut batch = Self {
             costs: Costs::new(arms),
             running: vec![0; arms],
+            spending: HashMap::new(),
+            has_stopped_run: false,
             cursors: vec![0; arms],
             frontier: 0,
             last_served: 0,
@@ -117,6 +123,7 @@ impl Batch {
         let run = self.plan.run_at(attempt.run);
         let draw = self.draw_of(run);
         self.frontier = self.frontier.max(draw + 1);
+        self.has_stopped_run |= attempt.outcome == Outcome::Cancelled;
         let state = self.runs.entry(attempt.run).or_default();
         state.recorded.retain(|(number, _)| *number != attempt.number);
         state.recorded.push((attempt.number, attempt.delivered));
@@ -262,6 +269,7 @@ impl Batch {
         let run = self.plan.run_at(index);
         self.cursors[run.arm] = self.cursors[run.arm].min(self.draw_of(run));
         self.running[run.arm] -= 1;
+        self.spending.remove(&(index, number));
         self.runs.entry(index).or_default().leased.retain(|&leased| leased != number);
     }
 

@@ -1,8 +1,16 @@
 //! Keeps a batch within its budget, one whole draw at a time.
 
-use thunderjar_common::plan::{Plan, Run};
+use thunderjar_common::{
+    fleet::WorkerReport,
+    ids::AttemptId,
+    plan::{Plan, Run},
+    quantities::check_dollars,
+};
 
-use super::{AttemptRecord, batch::Batch};
+use super::{AttemptRecord, Order, Scheduler, batch::Batch};
+
+/// Runs that are under way may finish within this much of the budget, since a stopped one is wasted.
+const CEILING: f64 = 1.1;
 
 /// What each arm's graded attempts have cost.
 pub struct Costs(Vec<ArmCosts>);
@@ -43,14 +51,50 @@ impl Costs {
     }
 }
 
+impl Scheduler {
+    /// Takes in what a worker's attempts have spent, and ends that in a batch that can bear no more.
+    pub(super) fn count_spending(&mut self, report: &WorkerReport) {
+        for (attempt, &usd) in &report.spent_usd {
+            let batch = self.batches.get_mut(&attempt.batch);
+            let is_sound = self.leases.contains_key(attempt) && check_dollars(usd).is_ok();
+            let Some(batch) = batch.filter(|_| is_sound) else { continue };
+            batch.spending.insert((attempt.run, attempt.number), usd);
+            if batch.left_usd() != Some(0.0) {
+                continue;
+            }
+            let is_of_batch = |(id, _): &(&AttemptId, _)| id.batch == attempt.batch;
+            for (id, lease) in self.leases.iter().filter(is_of_batch) {
+                if let Some(worker) = self.workers.get_mut(&lease.worker) {
+                    worker.send(Order::EndSpending(id.clone()), &mut self.effects);
+                }
+            }
+        }
+    }
+}
+
 impl Batch {
-    /// Whether a run of `draw` may start. A draw that has begun is always finished, so that its
-    /// pairs are whole. A new one must fit beside what is spent, running and still owed.
+    /// How much more may be spent before runs are stopped.
+    pub fn left_usd(&self) -> Option<f64> {
+        let summary = &self.record.summary;
+        let spent = summary.spent_usd.unwrap_or(0.0) + self.spending.values().sum::<f64>();
+        Some((summary.budget_usd? * CEILING - spent).max(0.0))
+    }
+
+    /// Whether a run of `draw` may start. A draw that has begun is finished, so that its pairs are
+    /// whole, unless its runs would be stopped. A new one must fit beside what is spent, running
+    /// and still owed.
     pub fn can_afford(&self, draw: u32, next: &[(u32, Run)]) -> bool {
+        if self.has_stopped_run && self.left_usd() == Some(0.0) {
+            return false;
+        }
         let Some(budget) = self.record.summary.budget_usd.filter(|_| draw >= self.frontier) else {
             return true;
         };
         let mut committed = self.record.summary.spent_usd.unwrap_or(0.0);
+        for (&(run, _), spent) in &self.spending {
+            let expected = self.costs.per_run(&self.plan, self.plan.run_at(run).arm);
+            committed += (spent - expected.unwrap_or(0.0)).max(0.0);
+        }
         for arm in 0..self.plan.arms.len() {
             let owed = next.iter().find(|(_, run)| run.arm == arm);
             let runs =

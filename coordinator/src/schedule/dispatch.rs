@@ -135,7 +135,10 @@ impl Scheduler {
         let index = batch.plan.run_index(run);
         let number = batch.runs.get(&index).map_or(0, |state| state.last_number) + 1;
         let attempt = AttemptId { batch: id.clone(), run: index, number };
-        worker.send(Order::Start(attempt.clone(), batch.plan.clone()), &mut self.effects);
+        worker.send(
+            Order::Start(attempt.clone(), batch.plan.clone(), batch.left_usd()),
+            &mut self.effects,
+        );
         if let Some(report) = worker.report.clone() {
             self.grant(attempt, &report, now.wall);
         }

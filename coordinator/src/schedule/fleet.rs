@@ -29,6 +29,7 @@ pub struct Link {
     /// Starts that no report reflects yet, with the count of orders at which one will.
     pub starts_in_flight: BTreeMap<AttemptId, u64>,
     pub stops_sent: BTreeSet<AttemptId>,
+    pub spending_ended: BTreeSet<AttemptId>,
     probes_sent: BTreeSet<Need>,
     presets: BTreeSet<PresetName>,
     /// The parts of a spec that the worker does not know. Mostly there are none.
@@ -45,6 +46,7 @@ impl Link {
             orders_sent: 0,
             starts_in_flight: BTreeMap::new(),
             stops_sent: BTreeSet::new(),
+            spending_ended: BTreeSet::new(),
             probes_sent: BTreeSet::new(),
             draining: false,
         }
@@ -75,10 +77,11 @@ impl Worker {
     pub fn send(&mut self, order: Order, effects: &mut Effects) {
         let Some(link) = &mut self.link else { return };
         let is_news = match &order {
-            Order::Start(attempt, _) => {
+            Order::Start(attempt, ..) => {
                 link.starts_in_flight.insert(attempt.clone(), link.orders_sent + 1).is_none()
             }
             Order::Stop(attempt) => link.stops_sent.insert(attempt.clone()),
+            Order::EndSpending(attempt) => link.spending_ended.insert(attempt.clone()),
             Order::Probe(need) => link.probes_sent.insert(need.clone()),
             Order::Drain => !std::mem::replace(&mut link.draining, true),
             Order::TakeNewId => true,

@@ -28,8 +28,10 @@ pub struct LinkId(pub u64);
 
 #[derive(Clone, Debug)]
 pub enum Order {
-    Start(AttemptId, Arc<Plan>),
+    /// With the most that it may spend.
+    Start(AttemptId, Arc<Plan>, Option<f64>),
     Stop(AttemptId),
+    EndSpending(AttemptId),
     Drain,
     Probe(Need),
     TakeNewId,

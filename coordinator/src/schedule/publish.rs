@@ -3,6 +3,7 @@
 use thunderjar_common::{
     fingerprint::Fingerprint,
     ids::{AttemptId, ResultId},
+    network::NetworkKind,
     result::{Execution, Measured, Position, RunResult, RunVariables, SandboxKind, Timings},
 };
 
@@ -31,6 +32,13 @@ pub fn result(
         execution.started_at.duration_since(batch.record.summary.submitted_at).unwrap_or_default();
     let costs = [before.spent_usd, execution.usage.cost_usd];
 
+    let unsandboxed = execution.sandbox == Some(SandboxKind::None);
+    // A harness's own `network` is part of its arm, so that it can be compared with a sealed one.
+    let opens_it = arm.agent.harness().is_some_and(|harness| harness.network.is_open);
+    let network = execution.network.filter(|_| !opens_it);
+    let network = network.or(execution.sandbox.map(NetworkKind::best_under));
+    let network = network.unwrap_or(NetworkKind::Sealed);
+
     let mut result = RunResult {
         experiment_id: plan.experiment.clone(),
         run_id: format!("{}--{}--{}--{}", plan.experiment, arm.prompt, arm.model, arm.harness),
@@ -57,10 +65,7 @@ pub fn result(
         harness_version: execution.harness_version,
         answering_model: execution.answering_model,
         attempts: Some(earlier as u32 + 1),
-        fingerprint: Some(Fingerprint {
-            unsandboxed: execution.sandbox == Some(SandboxKind::None),
-            ..Fingerprint::of(plan, run.task, run.arm)
-        }),
+        fingerprint: Some(Fingerprint::of(plan, run.task, run.arm).confined(unsandboxed, network)),
         position: Some(Position { draw, arm: run.arm as u32, commit_varies: arm.commit.is_some() }),
         timings: Timings {
             queue_seconds: Some(queued.as_millis() as f64 / 1e3),
@@ -73,6 +78,10 @@ pub fn result(
         artifacts: execution.artifacts,
         earlier_grades: Vec::new(),
         rerolls: before.rerolls,
+        network: execution.network,
+        refused_hosts: execution.refused_hosts,
+        credential_visible: execution.credential_visible,
+        usage_by_model: execution.usage_by_model,
     };
     result.cut_to_fit();
     result

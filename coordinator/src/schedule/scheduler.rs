@@ -169,6 +169,7 @@ impl Scheduler {
         };
         let absent: Vec<_> = worker.leases.iter().filter(is_absent).cloned().collect();
         link.stops_sent.retain(|attempt| report.held.contains_key(attempt));
+        link.spending_ended.retain(|attempt| report.held.contains_key(attempt));
         worker.last_heard = now.steady;
         let previous = worker.report.replace(report.clone());
         self.vacancies.insert(id.clone());
@@ -185,6 +186,7 @@ impl Scheduler {
         for (attempt, _) in report.held.iter().filter(|(_, phase)| **phase != Phase::Deliver) {
             self.adopt(attempt, &report, now);
         }
+        self.count_spending(&report);
         if report.leaving {
             self.disconnect(&id, link_id);
         }

@@ -1,6 +1,7 @@
 //! What the services share, and the conversions between wire types and ours.
 
 use std::{fmt::Display, pin::Pin, str::FromStr, sync::Arc};
+use thunderjar_common::plan::RunSpec;
 
 use thunderjar_common::{fleet::WorkerReport, query::Selection, words::clip};
 use thunderjar_proto as proto;
@@ -119,11 +120,12 @@ pub fn report(bytes: &[u8]) -> Result<WorkerReport, Status> {
 pub fn order(order: Order) -> proto::LinkResponse {
     use proto::link_response::Order as Sent;
     let order = match order {
-        Order::Start(attempt, plan) => Sent::Start(proto::Start {
+        Order::Start(attempt, plan, most_usd) => Sent::Start(proto::Start {
             attempt_id: attempt.to_string(),
-            spec: plan.spec(plan.run_at(attempt.run)).to_wire(),
+            spec: RunSpec { most_usd, ..plan.spec(plan.run_at(attempt.run)) }.to_wire(),
         }),
         Order::Stop(attempt) => Sent::Stop(attempt.to_string()),
+        Order::EndSpending(attempt) => Sent::EndSpending(attempt.to_string()),
         Order::Drain => Sent::Drain(proto::Drain {}),
         Order::Probe(need) => Sent::Probe(need.to_wire()),
         Order::TakeNewId => Sent::TakeNewId(proto::TakeNewId {}),

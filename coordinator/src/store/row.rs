@@ -102,13 +102,13 @@ impl Row {
 /// A fingerprint with no more than its three digests has the bytes that it had in format 1.
 mod by_version {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
-    use thunderjar_common::{fingerprint::Fingerprint, ids::Digest};
+    use thunderjar_common::{fingerprint::Fingerprint, ids::Digest, network::NetworkKind};
 
     #[derive(Serialize, Deserialize)]
     enum Stored {
         None,
         Plain([Digest; 3]),
-        Full([Digest; 3], u32, Option<Digest>, bool),
+        Full([Digest; 3], u32, Option<Digest>, bool, NetworkKind),
     }
 
     pub fn serialize<S: Serializer>(value: &Option<Fingerprint>, to: S) -> Result<S::Ok, S::Error> {
@@ -121,9 +121,10 @@ mod by_version {
                 version: 1,
                 access: None,
                 unsandboxed: false,
+                network: NetworkKind::Open,
             }) => Stored::Plain([task, arm, grader]),
-            Some(Fingerprint { task, arm, grader, version, access, unsandboxed }) => {
-                Stored::Full([task, arm, grader], version, access, unsandboxed)
+            Some(Fingerprint { task, arm, grader, version, access, unsandboxed, network }) => {
+                Stored::Full([task, arm, grader], version, access, unsandboxed, network)
             }
         };
         stored.serialize(to)
@@ -132,13 +133,14 @@ mod by_version {
     pub fn deserialize<'de, D: Deserializer<'de>>(
         from: D,
     ) -> Result<Option<Fingerprint>, D::Error> {
-        let ([task, arm, grader], version, access, unsandboxed) = match Stored::deserialize(from)? {
-            Stored::None => return Ok(None),
-            Stored::Plain(digests) => (digests, 1, None, false),
-            Stored::Full(digests, version, access, unsandboxed) => {
-                (digests, version, access, unsandboxed)
-            }
-        };
-        Ok(Some(Fingerprint { task, arm, grader, version, access, unsandboxed }))
+        let ([task, arm, grader], version, access, unsandboxed, network) =
+            match Stored::deserialize(from)? {
+                Stored::None => return Ok(None),
+                Stored::Plain(digests) => (digests, 1, None, false, NetworkKind::Open),
+                Stored::Full(digests, version, access, unsandboxed, network) => {
+                    (digests, version, access, unsandboxed, network)
+                }
+            };
+        Ok(Some(Fingerprint { task, arm, grader, version, access, unsandboxed, network }))
     }
 }

@@ -120,7 +120,7 @@ pub async fn resume_here(
     let data = checkout.data();
     let (client, files) = (&local::connect(&data).await?, ResultFiles::create(&checkout.root)?);
     let role = &WatchRole::Worker(
-        LocalWorker::start(machine, checkout, &data, vec![batch.clone()]).await?,
+        LocalWorker::start(machine, checkout, &data, vec![batch.clone()], None).await?,
     );
     let follow =
         Follow { files: Some(files), ..Follow::new(Watch { client, monitor, batch, role }) };

@@ -62,6 +62,7 @@ impl LoadedConfig {
         for (phase, deadline) in config.timeouts.by_phase() {
             check_deadline(Some(deadline), self.at.key("timeouts").key(phase))?;
         }
+        config.limits.check().map_err(|error| self.at.key("limits").error(error))?;
         config.tasks.iter().try_for_each(|(id, task)| self.check_task(id, task))?;
         for (id, prompt) in &config.prompts {
             if prompt.apply.is_none() && prompt.instructions.is_none() {
@@ -141,6 +142,7 @@ impl LoadedConfig {
             return Err(at.error("without `measurements` every run would pass; add one"));
         }
         check_deadline(task.timeout, at.key("timeout"))?;
+        task.limits.check().map_err(|error| at.key("limits").error(error))?;
         let runner = self.config.test_runner_of(task);
         for (index, definition) in task.measurements.iter().enumerate() {
             check_of(definition, runner, &at.key("measurements").index(index), &mut Unread)?;

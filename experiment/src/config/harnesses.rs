@@ -1,7 +1,7 @@
 //! Turns a harness's name and a model into the command that an arm runs.
 
 use anyhow::{Result, anyhow, bail};
-use thunderjar_agents::{Invocation, Preset};
+use thunderjar_agents::{Invocation, Preset, is_gateway_key};
 use thunderjar_common::{
     ids::{HarnessId, ModelId},
     plan::Harness,
@@ -105,9 +105,11 @@ impl Entry<'_> {
             env: config.env.iter().map(|(name, value)| (name.clone(), fill(value))).collect(),
             pass_env: config.pass_env.clone(),
             max_concurrent: config.max_concurrent.map(u32::from),
-            reports_cost: self.mentions(command, "THUNDERJAR_USAGE_FILE"),
+            reports_cost: self.mentions(command, "THUNDERJAR_USAGE_FILE")
+                || config.pass_env.iter().any(|name| is_gateway_key(name.as_str())),
             assumed_cost_usd: config.assumed_cost_usd,
             prices: self.loaded.config.prices.clone(),
+            network: config.network.clone(),
         })
     }
 

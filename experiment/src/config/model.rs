@@ -12,8 +12,9 @@ use thunderjar_common::{
         VariableName,
     },
     measurement::{Definition, ReportKind},
+    network::Network,
     paths::{PathGlob, RepoPath},
-    plan::{ExtraPaths, History, Timeouts, Variables},
+    plan::{ExtraPaths, History, Limits, Timeouts, Variables},
     prices::Prices,
 };
 
@@ -56,6 +57,11 @@ pub struct Config {
     pub setup_pass_env: Vec<VariableName>,
     /// What runs may use beyond their worktree and the toolchains.
     pub sandbox: ExtraPaths,
+    /// What every phase after `setup` may reach: hosts like `docs.example.com` and `*.example.com`, and
+    /// the worker's own ports like `localhost:5432`. Default: nothing, but for an agent its model.
+    pub network: Network,
+    /// The most memory and processes that a run may have.
+    pub limits: Limits,
     /// The deadline of each phase.
     pub timeouts: Timeouts,
     /// By model, for harnesses that report tokens but no cost. These outrank the built-in prices.
@@ -109,6 +115,8 @@ pub struct HarnessConfig {
     pub env: Variables,
     /// The worker's variables that this harness alone gets. A preset knows its own.
     pub pass_env: Vec<VariableName>,
+    /// Like the top level's `network`, and added to it while this harness runs.
+    pub network: Network,
     /// From an experiment's name for a model to this CLI's.
     pub models: IndexMap<ModelId, String>,
     /// The most runs of it at once, over the whole fleet.
@@ -150,6 +158,8 @@ pub struct TaskConfig {
     #[serde(with = "humantime_serde")]
     #[schemars(with = "Option<String>")]
     pub timeout: Option<Duration>,
+    /// In place of those at the top level.
+    pub limits: Limits,
     /// Commands of its own, in place of those at the top level.
     pub commands: TaskCommands,
     /// Set for a task that is a folder.
@@ -236,7 +246,7 @@ pub struct ExperimentConfig {
     pub arms: Option<Vec<ArmConfig>>,
     /// How often each arm runs each task. Default: 1.
     pub trials: Option<NonZeroU32>,
-    /// No more runs start once this much is spent or under way.
+    /// No more runs start once this much is spent or under way. At a tenth more, metered runs are stopped.
     pub budget_usd: Option<f64>,
     /// Whether grading stops at the first failure. Default: true.
     pub short_circuit: Option<bool>,

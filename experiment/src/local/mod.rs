@@ -2,6 +2,7 @@
 
 mod coordinator;
 mod folders;
+mod slots;
 mod worker;
 
 pub use coordinator::connect;

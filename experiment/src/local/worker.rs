@@ -9,29 +9,31 @@ use thunderjar_common::{
     ids::{BatchId, WorkerName},
     limits::MIN_FREE_MIB,
     plan::Plan,
-    result::SandboxKind,
 };
 use thunderjar_worker::{Options, Policy, Role, Sandbox, SandboxChoice, Worker, installed_version};
 
-use super::{DataFolders, coordinator::worker_connection};
+use super::{DataFolders, coordinator::worker_connection, slots::slots_for};
 use crate::Checkout;
 
 #[derive(Clone, Copy)]
 pub struct Machine {
-    /// How many runs to execute at once.
-    pub slots: NonZeroU32,
+    /// How many runs to execute at once. Without it, as many as suit the machine and the plan.
+    pub slots: Option<NonZeroU32>,
     pub sandbox: SandboxChoice,
 }
 
 impl Default for Machine {
     fn default() -> Self {
-        Self { slots: NonZeroU32::MIN, sandbox: SandboxChoice::Auto }
+        Self { slots: None, sandbox: SandboxChoice::Auto }
     }
 }
 
 impl Machine {
-    pub(crate) fn is_unsandboxed(self) -> bool {
-        matches!(self.sandbox, SandboxChoice::Only(SandboxKind::None))
+    /// The sandbox that its runs will have.
+    pub(crate) fn probe(self, checkout: &Checkout) -> Result<Sandbox> {
+        let scratch = DataFolders::cache_root()?;
+        std::fs::create_dir_all(&scratch)?;
+        Sandbox::probe(self.sandbox, policy_for(checkout)?, &scratch)
     }
 
     /// By arm, the version of its CLI, where it has a preset's and that tells.
@@ -44,9 +46,7 @@ impl Machine {
             Vec::from_iter(plan.arms.iter().map(|arm| arm.agent.harness()?.program.as_ref()));
         let mut versions = HashMap::new();
         if programs.iter().any(Option::is_some) {
-            let scratch = DataFolders::cache_root()?;
-            std::fs::create_dir_all(&scratch)?;
-            let sandbox = Sandbox::probe(self.sandbox, policy_for(checkout)?, &scratch)?;
+            let sandbox = self.probe(checkout)?;
             for &program in programs.iter().flatten() {
                 versions.entry(program).or_insert_with(|| {
                     installed_version(
@@ -72,11 +72,13 @@ pub struct LocalWorker(Worker);
 
 impl LocalWorker {
     /// A killed run may have left results behind. They are in the store when this returns.
+    /// `plan` is the largest of the batches, where that is at hand.
     pub async fn start(
         machine: Machine,
         checkout: &Checkout,
         data: &DataFolders,
         batches: Vec<BatchId>,
+        plan: Option<&Plan>,
     ) -> Result<Self> {
         let mut policy = policy_for(checkout)?;
         policy.sealed.push(data.store_dir());
@@ -86,7 +88,7 @@ impl LocalWorker {
             data: data.worker_dir()?,
             spare_data: Some(data.spare_worker_dir()),
             outbox: data.store_dir().join("outbox"),
-            slots: machine.slots.get(),
+            slots: slots_for(machine, plan),
             labels: Vec::new(),
             sandbox: machine.sandbox,
             policy,

@@ -68,6 +68,7 @@ impl PlanTemplate<'_> {
             solution_manifests: Vec::new(),
             solution_sources: Vec::new(),
             solution: None,
+            limits: config.limits.or(loaded.config.limits),
         };
         let solution =
             config.solution.as_deref().map(|revision| resolve("solution", revision)).transpose()?;

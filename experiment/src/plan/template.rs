@@ -120,5 +120,6 @@ fn shared_environment(
         setup_pass_env: config.setup_pass_env.clone(),
         sandbox: config.sandbox.clone(),
         timeouts: config.timeouts,
+        network: config.network.clone(),
     })
 }

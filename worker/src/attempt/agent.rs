@@ -22,11 +22,13 @@ use self::ending::HarnessEnd;
 use super::{
     Finished,
     lifecycle::{Attempt, seconds_since},
+    network::agent_reach,
     variables::{TEXT_FILE, USAGE_FILE},
 };
 use crate::{
     attempt::agent::{ending::HarnessRun, tool_files::ToolFiles},
     files::Beneath,
+    sandbox::Reach,
     steps::Step,
     version::{VERSION_TIMEOUT, remembered_version, version_command},
     workspace::Area,
@@ -53,15 +55,13 @@ impl Attempt<'_> {
         let (variables, text) = (&self.variables.harness, &self.spec.task.text);
         let execution = &mut finished.execution;
         let ran = self.start(harness, variables, text, None, execution)?;
-        execution.usage =
-            OutputSummary::default().usage(self.reported_usage()?, &harness.model, &harness.prices);
+        self.record_usage(&OutputSummary::default(), harness, &ran, execution)?;
         Ok(HarnessEnd::of_custom(ran, &execution.usage))
     }
 
     fn run_preset(
         &self,
         harness: &Harness,
-
         credentials: &Credentials,
         finished: &mut Finished,
     ) -> Result<HarnessEnd> {
@@ -74,6 +74,7 @@ impl Attempt<'_> {
             task.text.clone(),
             self.paths.of(Area::Work),
             self.host.sandbox.kind() != SandboxKind::None,
+            agent_reach(self.spec) == Reach::Open,
         );
         let login = home_files::install(&run, &home)?;
         let tool_files = ToolFiles::before_run(preset, self.slot.area(Area::Work));
@@ -88,7 +89,7 @@ impl Attempt<'_> {
             session_files::read_lines(&home, folder, |line| reader.session_line(line));
         }
         let mut summary = reader.finish(ran.output.ending);
-        execution.usage = summary.usage(self.reported_usage()?, &harness.model, &harness.prices);
+        self.record_usage(&summary, harness, &ran, execution)?;
         tool_files.remove()?;
 
         let program = invocation.as_ref().map_or(preset.program(), |found| &found.program);
@@ -124,15 +125,25 @@ impl Attempt<'_> {
         let input = harness.text_on_stdin.then(|| exchange.join(TEXT_FILE));
         let started = Instant::now();
         let command = Failures::with_notes(&harness.command, &exchange.join(FAILURES_FILE));
-        let ran = self.shell.run_agent(&step, command, input, watcher)?;
+        execution.credential_visible = self.variables.model_access.is_credential_visible;
+        self.open_for_agent(harness, self.observer.spending());
+        let ran = self.shell.run_agent(&step, command, input, watcher);
+        let (calls, refused) = (self.shell.network.end_agent(), self.shell.network.refused());
+        let ran = ran?;
         execution.timings.agent_seconds = Some(seconds_since(started));
         let Ending::Exited(code) = ran.ending else {
-            return Ok(HarnessRun { output: ran, failures: Failures::default(), has_own_deadline });
+            return Ok(HarnessRun {
+                output: ran,
+                failures: Failures::default(),
+                has_own_deadline,
+                calls,
+                refused,
+            });
         };
         execution.exit_code = Some(code.into());
         let notes = files.read(Path::new(FAILURES_FILE), NOTE_FILE_BYTES)?.unwrap_or_default();
         let failures = Failures::read(&harness.command, &String::from_utf8_lossy(&notes), code);
-        Ok(HarnessRun { output: ran, failures, has_own_deadline })
+        Ok(HarnessRun { output: ran, failures, has_own_deadline, calls, refused })
     }
 
     /// For a CLI whose output does not say.
@@ -144,6 +155,20 @@ impl Attempt<'_> {
             let ran = self.shell.run(&step, None).ok()?;
             (ran.ending == Ending::Exited(0)).then_some(ran.tail)
         })
+    }
+
+    fn record_usage(
+        &self,
+        summary: &OutputSummary,
+        harness: &Harness,
+        ran: &HarnessRun,
+        execution: &mut Execution,
+    ) -> Result<()> {
+        let (reported, metered) = (self.reported_usage()?, &ran.calls.metered);
+        let own = summary.usage(reported, &harness.model, &harness.prices);
+        execution.usage = metered.correct(own, reported.is_some(), &harness.prices);
+        execution.usage_by_model = metered.by_model(&harness.prices);
+        Ok(())
     }
 
     /// What a custom harness wrote to `$THUNDERJAR_USAGE_FILE`.

@@ -70,7 +70,7 @@ impl Attempt<'_> {
         let key = if *install == Install::default() {
             setup_key.clone()
         } else {
-            Digest::of(&(&setup_key, install, of_run))
+            Digest::of(&(&setup_key, install, of_run, &environment.network))
         };
         if let Some(snapshot) = self.restore(&key)? {
             return Ok((snapshot, key));
@@ -88,7 +88,7 @@ impl Attempt<'_> {
     /// A prompt is installed once for many runs, so `apply` learns only what it asks for by name.
     fn apply_variables(&self) -> EnvVars {
         let command = self.spec.arm.install.apply.as_deref().unwrap_or_default();
-        let mut variables = self.variables.open_setup.clone();
+        let mut variables = self.variables.apply.clone();
         let asked_for = RUN_VARIABLES.into_iter().filter(|name| command.contains(name));
         variables.extend(
             asked_for
@@ -133,9 +133,9 @@ impl Attempt<'_> {
             let (downloads, home) =
                 (Downloads(self.host.data.downloads_for(self.spec)), self.slot.area(Area::Home));
             let _first_turn = downloads.await_first_setup(&self.shell.stop)?;
-            downloads.copy_into(&home)?;
+            let lent = downloads.copy_into(&home, &self.cache.repo, commit)?;
             self.run_setup(command)?;
-            downloads.collect_from(&home)?;
+            downloads.collect_from(&home, commit, &lent)?;
         }
         let entry =
             SnapshotEntry { key, commit: self.spec.task.commit.clone(), setup: Some(setup) };

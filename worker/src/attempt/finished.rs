@@ -44,6 +44,7 @@ impl Finished {
             .chain(message)
             .chain(&mut execution.answering_model)
             .chain(&mut execution.harness_version)
+            .chain(execution.usage_by_model.iter_mut().map(|it| &mut it.model))
         {
             secrets.mask_text(text);
             *text = clip(text, MESSAGE_BYTES);

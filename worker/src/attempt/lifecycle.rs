@@ -1,7 +1,5 @@
 //! The order of an attempt's phases, and how each way of ending becomes an outcome.
 
-use super::grading::{AgentFiles, Controls, Grading};
-use crate::workspace::RunPaths;
 use std::{fs, sync::Arc, time::Instant};
 
 use anyhow::{Context, Result};
@@ -11,15 +9,24 @@ use thunderjar_common::{
     plan::RunSpec,
     result::{ErrorKind, FlagKind, Outcome, RunError},
     status::Phase,
+    words::some_of,
 };
 
-use super::{Checkpoint, Finished, programs::programs_by_path, variables::PhaseVariables};
+use super::{
+    Checkpoint, Finished,
+    grading::{AgentFiles, Controls, Grading},
+    network::{self, agent_reach, network_kind, usual_reach},
+    packages::Packages,
+    programs::programs_by_path,
+    variables::PhaseVariables,
+};
 use crate::{
     measure::FinalFiles,
-    sandbox::{Needs, Sandbox, StopFlag, boot_id},
+    network::{SharedPorts, Spending, Turn},
+    sandbox::{Needs, RunLimits, Sandbox, StopFlag, boot_id},
     secrets::Secrets,
     steps::{Log, RunningServices, Shell},
-    workspace::{Area, DataDir, RepoCache, Slot, Snapshot},
+    workspace::{Area, DataDir, RepoCache, RunPaths, Slot, Snapshot},
 };
 
 const LOG_FILE: &str = "log";
@@ -31,6 +38,11 @@ pub struct Host {
     pub assets: BlobDir,
     pub sandbox: Sandbox,
     pub controls: Controls,
+    pub packages: Packages,
+    pub ports: SharedPorts,
+    pub slots: u32,
+    /// The memory that falls to one slot.
+    pub memory_share: u64,
 }
 
 /// Follows an attempt from outside.
@@ -38,6 +50,7 @@ pub trait Observer {
     fn phase(&self, phase: Phase);
     fn log(&self, file: Arc<fs::File>);
     fn stop_flag(&self) -> StopFlag;
+    fn spending(&self) -> Spending;
 }
 
 pub(super) struct Attempt<'a> {
@@ -50,7 +63,9 @@ pub(super) struct Attempt<'a> {
     pub services: Option<RunningServices>,
     pub shell: Shell,
     pub variables: PhaseVariables,
-    observer: &'a dyn Observer,
+    /// Set where it shares the network with other runs. It must outlast the shell's processes.
+    pub turn: Option<Turn<'a>>,
+    pub observer: &'a dyn Observer,
 }
 
 pub(super) fn seconds_since(start: Instant) -> f64 {
@@ -91,6 +106,8 @@ pub fn resume_grading(
             .snapshots
             .get(&checkpoint.baseline)
             .context("the baseline's snapshot is gone")?;
+        attempt.shell.renew_session();
+        attempt.join_others()?;
         let Finished { execution, patch, .. } = finished;
         let outcome = Grading::run(
             attempt,
@@ -119,11 +136,13 @@ fn conclude(
 ) -> Finished {
     let log_path = slot.private(LOG_FILE);
     let (mut secrets, mut was_deleted) = (Secrets::default(), false);
+    finished.execution.network = Some(network_kind(agent_reach(spec), &host.sandbox));
     let ended = (|| {
         let _caches = host.data.use_caches()?;
         let mut attempt = Attempt::begin(host, slot, spec, observer, Log::open(&log_path)?)?;
         secrets = attempt.shell.secrets.clone();
         let ended = phases(&mut attempt, &mut finished);
+        attempt.note_refusals(&mut finished.execution);
         was_deleted = !log_path.exists() || !attempt.cache.repo.path().exists();
         ended
     })();
@@ -164,14 +183,6 @@ impl<'a> Attempt<'a> {
         let stop = observer.stop_flag();
         let paths = RunPaths::new(slot, &host.sandbox)?;
         let variables = PhaseVariables::new(spec, slot, &paths, &host.sandbox)?;
-        let session = host.sandbox.session(&Needs {
-            writable: paths.writable(),
-            mounts: paths.mounts(),
-            temp: slot.area(Area::Temp),
-            extra: &spec.environment.sandbox,
-            programs: programs_by_path(spec),
-            origin: spec.environment.source.origin.path(),
-        })?;
         let cache = RepoCache::with_commit(
             &host.data.cache_for(spec),
             &spec.environment.source,
@@ -180,6 +191,34 @@ impl<'a> Attempt<'a> {
             &stop,
         )
         .map_err(|error| RunError::new(ErrorKind::Fetch, format!("{error:#}")))?;
+        let packages =
+            host.packages.at(&cache.repo, spec.environment.source.files_of(&spec.task.commit))?;
+        let copies = host.sandbox.copies_of(&packages, &spec.environment.sandbox);
+        if !copies.is_empty() {
+            let copies = some_of(copies.iter().map(|copy| copy.display()), 5);
+            log.note(&format!(
+                "closed, as installed copies of this project: {copies}; `sandbox.read` opens them"
+            ));
+        }
+        let mut session = host.sandbox.session(&Needs {
+            writable: paths.writable(),
+            mounts: paths.mounts(),
+            temp: slot.area(Area::Temp),
+            extra: &spec.environment.sandbox,
+            programs: programs_by_path(spec),
+            origin: spec.environment.source.origin.path(),
+            copies,
+            reach: agent_reach(spec),
+        })?;
+        session.limits = Some(RunLimits::new(spec.task.limits, host.memory_share));
+        let network = network::connect(
+            &mut session,
+            spec,
+            &variables.model_access,
+            &slot.ports,
+            &host.sandbox,
+            log.clone(),
+        )?;
         let shell = Shell {
             session: session.into(),
             log,
@@ -187,8 +226,22 @@ impl<'a> Attempt<'a> {
             stop,
             folder: paths.of(Area::Work),
             disk: slot.private(""),
+            network,
+            reach: usual_reach(spec),
+            limits_reached: Default::default(),
         };
-        Ok(Self { host, slot, spec, cache, paths, services: None, shell, variables, observer })
+        Ok(Self {
+            host,
+            slot,
+            spec,
+            cache,
+            paths,
+            services: None,
+            shell,
+            variables,
+            turn: None,
+            observer,
+        })
     }
 
     fn run_phases(
@@ -198,7 +251,8 @@ impl<'a> Attempt<'a> {
         finished: &mut Finished,
     ) -> Result<Outcome> {
         let (baseline, key) = self.reach_baseline()?;
-        self.start_services()?;
+        self.join_others()?;
+        self.start_first_services(&baseline, &mut finished.execution)?;
         finished.execution.timings.setup_seconds = Some(seconds_since(started));
         let outcome = self.agent_then_grading(id, &baseline, key, finished);
         self.after_run(&mut finished.execution);
@@ -222,6 +276,7 @@ impl<'a> Attempt<'a> {
             .transpose()?;
         self.observer.phase(Phase::Agent);
         let harness_end = self.run_agent(finished)?;
+        self.note_refusals(&mut finished.execution);
         self.observer.phase(Phase::Measure);
         self.cache.follow_origin()?;
         let (patch, changes) = self.capture(baseline, with_services.as_ref(), finished)?;

@@ -7,9 +7,12 @@ mod checkpoint;
 mod finished;
 mod grading;
 mod lifecycle;
+mod network;
+mod packages;
 mod programs;
 mod seed;
 mod services;
+mod turns;
 mod variables;
 
 pub use checkpoint::Checkpoint;

@@ -1,11 +1,10 @@
 //! The variables of each phase, and the secrets among them.
 
-use crate::workspace::RunPaths;
 use std::{env, path::Path, sync::LazyLock};
 
 use anyhow::Result;
 use regex::{Captures, Regex};
-use thunderjar_agents::Credentials;
+use thunderjar_agents::{Credentials, LocalPorts, ModelAccess};
 use thunderjar_common::{
     ids::VariableName,
     pattern::pattern,
@@ -14,10 +13,11 @@ use thunderjar_common::{
     secrets::password_in_url,
 };
 
+use super::network::Proxying;
 use crate::{
     sandbox::Sandbox,
     secrets::Secrets,
-    workspace::{Area, Slot},
+    workspace::{Area, RunPaths, Slot},
 };
 
 pub const TEXT_FILE: &str = "prompt.md";
@@ -29,14 +29,16 @@ pub const RUN_VARIABLES: [&str; 3] = ["THUNDERJAR_MODEL", "THUNDERJAR_TASK", "TH
 pub struct PhaseVariables {
     /// A snapshot serves many runs, so setup learns nothing of any one.
     pub setup: EnvVars,
-    /// The same without `setupPassEnv`, for `apply` and for a setup that runs an agent's code.
+    /// The same without `setupPassEnv`, for a setup that runs an agent's code.
     pub open_setup: EnvVars,
-    /// `apply`, `beforeRun`, the measurements and `afterRun`.
+    pub apply: EnvVars,
+    /// `beforeRun`, the measurements and `afterRun`.
     pub run: EnvVars,
     pub harness: EnvVars,
     /// Set for a harness that has a preset.
     pub credentials: Option<Credentials>,
     pub secrets: Secrets,
+    pub model_access: ModelAccess,
 }
 
 impl PhaseVariables {
@@ -63,7 +65,7 @@ impl PhaseVariables {
             ("HOME", text_of(&paths.of(Area::Home))),
             ("TMPDIR", text_of(&paths.of(Area::Temp))),
             ("PWD", text_of(&paths.of(Area::Work))),
-            ("THUNDERJAR_PORT", slot.first_port().to_string()),
+            ("THUNDERJAR_PORT", slot.ports.first.to_string()),
         ]));
         if paths.are_real() {
             // Java takes neither folder from the variables that others do.
@@ -106,7 +108,7 @@ impl PhaseVariables {
             .values()
             .flat_map(|value| value.split(' '))
             .filter_map(password_in_url);
-        let of_harness = build(
+        let mut of_harness = build(
             &[&of_run, &of_task, &of_preset, &to_harness],
             harness.map_or(&no_variables, |harness| &harness.env),
         );
@@ -115,10 +117,24 @@ impl PhaseVariables {
                 .chain(in_urls.map(|password| ("PASSWORD", password)))
                 .chain(credentials.iter().flat_map(|it| it.secrets(&of_harness))),
         )?;
+        let (mut apply, mut run) = (build(&[], &no_variables), build(&[&of_run], &no_variables));
+        let ports =
+            LocalPorts { gateway: slot.ports.last(), own: slot.ports.first..slot.ports.last() };
+        let arrange =
+            |harness| ModelAccess::arrange(harness, credentials.as_ref(), &ports, &mut of_harness);
+        let mut model_access = harness.map(arrange).unwrap_or_default();
+        // The tests run the agent's code.
+        model_access.is_credential_visible |= model_access.shows_key_in(&run);
+        Proxying::of_agent(spec, sandbox).set(&mut of_harness, ports.gateway);
+        for variables in [&mut apply, &mut run] {
+            Proxying::of_other_phases(spec, sandbox).set(variables, ports.gateway);
+        }
         Ok(Self {
             setup: build(&[&to_setup], &no_variables),
             open_setup: build(&[], &no_variables),
-            run: build(&[&of_run], &no_variables),
+            apply,
+            run,
+            model_access,
             harness: of_harness,
             credentials,
             secrets,

@@ -143,6 +143,12 @@ impl Shared {
                 let attempt: AttemptId = attempt.parse().map_err(|error| unreadable(&error))?;
                 self.state.update(|state| state.held.get(&attempt).map(|held| held.stop.raise()));
             }
+            Order::EndSpending(attempt) => {
+                let attempt: AttemptId = attempt.parse().map_err(|error| unreadable(&error))?;
+                self.state.update(|state| {
+                    state.held.get(&attempt).map(|held| held.spending.limit_to(0.0))
+                });
+            }
             Order::Drain(_) => self.state.update(|state| state.draining = true),
             Order::Probe(need) => {
                 let need = Need::from_wire(&need).map_err(|error| unreadable(&error))?;
@@ -192,10 +198,15 @@ impl Shared {
             worker: self.id.lock().expect("no holder panics").clone(),
             process: self.process,
             name: self.host.name.clone(),
-            slots: if is_resting { 0 } else { self.options.slots },
+            slots: if is_resting { 0 } else { self.host.slots },
             labels: self.options.labels.clone(),
             only_batches,
             held: state.held.iter().map(|(attempt, held)| (attempt.clone(), held.phase)).collect(),
+            spent_usd: state
+                .held
+                .iter()
+                .filter_map(|(attempt, held)| Some((attempt.clone(), held.spending.spent_usd()?)))
+                .collect(),
             orders_seen,
             closed_because,
             answers: answers.map(|(need, refusal)| ProbeAnswer { need, refusal }).collect(),

@@ -9,4 +9,4 @@ mod runs;
 mod state;
 mod worker;
 
-pub use worker::{Options, Role, Worker};
+pub use worker::{Options, Role, Slots, Worker};

@@ -14,12 +14,13 @@ use thunderjar_common::{
 use tokio::sync::watch;
 
 use super::health::Health;
-use crate::{attempt::Observer, sandbox::StopFlag, workspace::Slot};
+use crate::{attempt::Observer, network::Spending, sandbox::StopFlag, workspace::Slot};
 
 pub struct Held {
     pub phase: Phase,
     pub stop: StopFlag,
     pub log: Option<Arc<File>>,
+    pub spending: Spending,
 }
 
 #[derive(Default)]
@@ -90,20 +91,22 @@ pub struct AttemptHandle {
     pub state: Arc<SharedState>,
     pub attempt: AttemptId,
     stop: StopFlag,
+    spending: Spending,
 }
 
 impl AttemptHandle {
     /// `None` if the attempt is already held.
     pub fn issue(shared: &Arc<SharedState>, attempt: AttemptId, phase: Phase) -> Option<Self> {
-        let stop = StopFlag::default();
+        let (stop, changes) = (StopFlag::default(), shared.changes.clone());
+        let spending = Spending::new(move || changes.send_replace(()));
         shared.update(|state| {
             let std::collections::btree_map::Entry::Vacant(place) =
                 state.held.entry(attempt.clone())
             else {
                 return None;
             };
-            place.insert(Held { phase, stop: stop.clone(), log: None });
-            Some(Self { state: shared.clone(), attempt, stop })
+            place.insert(Held { phase, stop: stop.clone(), log: None, spending: spending.clone() });
+            Some(Self { state: shared.clone(), attempt, stop, spending })
         })
     }
 }
@@ -130,6 +133,10 @@ impl Observer for AttemptHandle {
 
     fn stop_flag(&self) -> StopFlag {
         self.stop.clone()
+    }
+
+    fn spending(&self) -> Spending {
+        self.spending.clone()
     }
 }
 

@@ -13,6 +13,7 @@ use thunderjar_common::{
     durable::create_own_dir,
     held_folder::HeldFolder,
     ids::{BatchId, Label, WorkerId, WorkerName},
+    network::NetworkKind,
     status::Phase,
 };
 
@@ -22,7 +23,7 @@ use super::{
 };
 use crate::{
     attempt::{Checkpoint, Host},
-    sandbox::{Policy, Sandbox, SandboxChoice},
+    sandbox::{Policy, Sandbox, SandboxChoice, machine_memory},
     workspace::DataDir,
 };
 
@@ -39,6 +40,13 @@ pub enum Role {
     },
 }
 
+#[derive(Clone, Copy)]
+pub enum Slots {
+    Exactly(u32),
+    /// One, unless each run can have a network of its own.
+    WhereSealed(u32),
+}
+
 pub struct Options {
     pub role: Role,
     pub name: WorkerName,
@@ -47,7 +55,7 @@ pub struct Options {
     /// [`Sandbox::unreadable_parent_config`].
     pub spare_data: Option<PathBuf>,
     pub outbox: PathBuf,
-    pub slots: u32,
+    pub slots: Slots,
     pub labels: Vec<Label>,
     pub sandbox: SandboxChoice,
     pub policy: Policy,
@@ -100,13 +108,22 @@ impl Worker {
             ),
             _ => {}
         }
-        let slots = data.claim_slots(options.slots)?;
+        let count = match options.slots {
+            Slots::WhereSealed(_) if sandbox.network() != NetworkKind::Sealed => 1,
+            Slots::Exactly(count) | Slots::WhereSealed(count) => count,
+        };
+        let slots = data.claim_slots(count)?;
         let host = Host {
             name: options.name.clone(),
             assets: data.assets()?,
             data,
             sandbox,
             controls: Default::default(),
+            packages: Default::default(),
+            ports: Default::default(),
+            slots: count,
+            // One share is for all that is not a run.
+            memory_share: machine_memory()?.total / (u64::from(count) + 1),
         };
         let shared = Arc::new(Shared {
             options,

@@ -1,20 +1,20 @@
 //! What a run may use of this machine.
 
-use super::Mount;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use thunderjar_agents::Credentials;
 use thunderjar_common::{
     fleet::Need,
+    network::NetworkKind,
     plan::{ExtraPaths, Harness, Variables},
     process::EnvVars,
     result::SandboxKind,
-    toolchains::sought_in_parents,
+    toolchains::{PackageName, sought_in_parents},
 };
 
 use super::{
-    Policy,
+    Mount, Policy, Reach,
     backends::Backend,
     grants::{Access, Grants},
     machine::{Machine, grant_program},
@@ -27,6 +27,8 @@ pub struct Sandbox {
     pub(super) machine: Machine,
     pub(super) policy: Policy,
     pub(super) supervisor: PathBuf,
+    /// Why each better one did not work.
+    pub(super) failures: Vec<String>,
 }
 
 /// What one attempt needs beyond what the machine gives every run.
@@ -41,11 +43,35 @@ pub struct Needs<'a> {
     pub programs: Vec<PathBuf>,
     /// The repository that the plan names, if it is on this machine.
     pub origin: Option<&'a Path>,
+    /// The installed copies of the project, from [`Sandbox::copies_of`].
+    pub copies: Vec<PathBuf>,
+    pub reach: Reach,
 }
 
 impl Sandbox {
     pub fn kind(&self) -> SandboxKind {
         self.backend.kind()
+    }
+
+    /// What it can do for a run that does not ask for the open network.
+    pub fn network(&self) -> NetworkKind {
+        self.backend.seal().kind()
+    }
+
+    pub fn failures(&self) -> &[String] {
+        &self.failures
+    }
+
+    /// Where these packages are installed within a run's reach, unless `extra` grants just that.
+    pub fn copies_of(&self, packages: &[PackageName], extra: &ExtraPaths) -> Vec<PathBuf> {
+        let copies = self.machine.package_folders.copies_of(packages, &self.machine.grants);
+        let granted =
+            Vec::from_iter(extra.read.iter().chain(&extra.write).map(|it| self.expand_home(it)));
+        let is_granted = |copy: &PathBuf| granted.iter().any(|path| copy.starts_with(path));
+        copies
+            .into_iter()
+            .filter(|copy| self.kind() != SandboxKind::None && !is_granted(copy))
+            .collect()
     }
 
     pub fn can_mount(&self) -> bool {
@@ -114,7 +140,7 @@ impl Sandbox {
     pub fn session(&self, needs: &Needs) -> Result<SandboxSession> {
         self.backend
             .confine(&self.grants(needs)?, &needs.temp, &needs.mounts, &self.supervisor)
-            .map(SandboxSession::new)
+            .map(|confinement| SandboxSession::new(confinement, needs.reach))
     }
 
     fn grants(&self, needs: &Needs) -> Result<Grants> {
@@ -124,6 +150,12 @@ impl Sandbox {
         };
         let programs = || needs.programs.iter().filter(is_allowed);
         programs().for_each(|program| grant_program(&mut grants, self.home(), program));
+        for copy in needs.copies.iter().filter_map(|copy| copy.canonicalize().ok()) {
+            if grants.access_to(&copy) > Access::Names {
+                grants.revoke(&copy);
+                grants.set(copy, Access::Names);
+            }
+        }
         self.policy.checkouts.iter().for_each(|checkout| grants.revoke(checkout));
         if let Some(origin) = needs.origin.and_then(|origin| origin.canonicalize().ok()) {
             self.policy.check_path(&origin)?;

@@ -1,11 +1,10 @@
 //! The worker's end of a supervisor.
 
-use anyhow::Context;
 use std::{
     io::{
         PipeReader, Read, {self},
     },
-    net::Shutdown,
+    net::{Shutdown, TcpListener},
     os::{
         fd::{AsFd, OwnedFd},
         unix::net::UnixStream,
@@ -18,14 +17,17 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use thunderjar_common::{
     limits::CHUNK_BYTES,
     process::{Ending, Stream, Watcher},
 };
 
-use super::messages::{CommandExit, CommandReport, Request};
+use super::{
+    Limit,
+    messages::{CommandExit, CommandReport, Message, Request},
+};
 
 const POLL: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 /// A longer gap between two polls means that the machine slept or the worker was stopped.
@@ -60,6 +62,10 @@ pub struct Control {
     pub was_suspended: bool,
     /// Whether the last command timed out with one of its processes stopped.
     pub was_frozen: bool,
+    /// Of the last command.
+    pub limit_reached: Option<Limit>,
+    /// Whether that failed, and some packet found no way out meanwhile.
+    pub tried_network: bool,
     pub(super) left_files: bool,
     /// Whether the supervisor has stopped answering.
     pub(super) is_broken: bool,
@@ -77,15 +83,40 @@ impl Control {
             buffer: vec![0; CHUNK_BYTES],
             was_suspended: false,
             was_frozen: false,
+            limit_reached: None,
+            tried_network: false,
             left_files: false,
             is_broken: false,
         })
     }
 
-    pub(super) fn launch(mut launcher: Command) -> io::Result<Self> {
+    pub(super) fn launch(
+        mut launcher: Command,
+        spawn: impl FnOnce(Command) -> io::Result<Child>,
+    ) -> io::Result<Self> {
         Self::connect(move |[input, output, errors]| {
-            launcher.stdin(input).stdout(output).stderr(errors).spawn().map(Some)
+            launcher.stdin(input).stdout(output).stderr(errors);
+            spawn(launcher).map(Some)
         })
+    }
+
+    /// A listener in the supervisor's network, on which the worker accepts.
+    pub(super) fn listen(&mut self, port: u16) -> Result<TcpListener> {
+        let asked = Request::Listen(port).send(&self.socket, &[]);
+        let Ok((error, mut listeners)) =
+            asked.and_then(|()| Option::<String>::receive(&self.socket))
+        else {
+            let mut output = Vec::new();
+            self.drain(&mut output)?;
+            bail!("{}", String::from_utf8_lossy(&output).trim());
+        };
+        let why = || {
+            format!(
+                "cannot listen on port {port} of the run's network: {}",
+                error.unwrap_or_default()
+            )
+        };
+        listeners.pop().map(TcpListener::from).with_context(why)
     }
 
     /// A second supervisor, below this one.
@@ -162,6 +193,7 @@ impl Control {
             return cut_short.context("the sandbox ended without a report");
         };
         self.left_files = report.left_files;
+        (self.limit_reached, self.tried_network) = (report.limit_reached, report.tried_network);
         let is_late = report.elapsed.saturating_sub(watcher.excused()) > timeout + DEADLINE_GRACE;
         let cut_short = cut_short.filter(|ending| *ending != Ending::TimedOut || report.was_killed);
         let ending = match (cut_short, report.exit) {

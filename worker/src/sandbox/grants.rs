@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Access {
     None,
+    /// Its contents are closed, but it does not matter who sees its names.
+    Names,
     Read,
     Write,
 }
@@ -28,7 +30,7 @@ impl Grants {
     /// Replaces the rule for exactly this path. A path that does not exist is passed over.
     pub fn set(&mut self, path: impl AsRef<Path>, access: Access) {
         if let Ok(real) = path.as_ref().canonicalize() {
-            if access != Access::None && real != path.as_ref() {
+            if access >= Access::Read && real != path.as_ref() {
                 self.note_links(path.as_ref());
             }
             self.rules.insert(real, access);
@@ -57,6 +59,11 @@ impl Grants {
                 self.links.insert(std::mem::replace(&mut real, resolved), target);
             }
         }
+    }
+
+    pub fn readable(&self) -> impl Iterator<Item = &Path> {
+        let readable = self.rules.iter().filter(|(_, access)| **access >= Access::Read);
+        readable.map(|(path, _)| path.as_path())
     }
 
     pub fn access_to(&self, real: &Path) -> Access {

@@ -1,9 +1,15 @@
 //! Finds a command's descendants, including those that start a session of their own.
 
-use std::{collections::HashMap, fs};
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs,
+    io::{BufRead, BufReader},
+};
 
 use anyhow::Result;
 use rustix::process::{DumpableBehavior, Pid, getpid, set_child_subreaper, set_dumpable_behavior};
+
+use super::limits::Descendant;
 
 pub const ADOPTS_ORPHANS: bool = true;
 
@@ -17,6 +23,7 @@ struct Process {
     id: i32,
     parent: i32,
     is_stopped: bool,
+    resident_pages: u64,
 }
 
 fn processes() -> impl Iterator<Item = Process> {
@@ -30,6 +37,7 @@ fn processes() -> impl Iterator<Item = Process> {
             id,
             is_stopped: fields.next()? == "T",
             parent: fields.next()?.parse().ok()?,
+            resident_pages: fields.nth(19)?.parse().ok()?,
         })
     };
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read)
@@ -38,6 +46,53 @@ fn processes() -> impl Iterator<Item = Process> {
 pub fn children() -> Vec<Pid> {
     let children = processes().filter(|process| process.parent == getpid().as_raw_pid());
     children.filter_map(|child| Pid::from_raw(child.id)).collect()
+}
+
+pub fn descendants() -> Vec<Descendant> {
+    let mut by_parent: HashMap<_, Vec<_>> = HashMap::new();
+    processes().for_each(|process| by_parent.entry(process.parent).or_default().push(process));
+    let (mut found, mut parents) = (Vec::new(), vec![getpid().as_raw_pid()]);
+    while let Some(parent) = parents.pop() {
+        for Process { id, resident_pages, .. } in by_parent.remove(&parent).unwrap_or_default() {
+            parents.push(id);
+            let resident_bytes = resident_pages * rustix::param::page_size() as u64;
+            found.extend(Pid::from_raw(id).map(|id| Descendant { id, resident_bytes }));
+        }
+    }
+    found
+}
+
+/// The memory of a process that the kernel cannot take back, with shared pages split among their users.
+pub fn own_bytes(process: Pid) -> Option<u64> {
+    let sums = fs::read_to_string(format!("/proc/{}/smaps_rollup", process.as_raw_pid())).ok()?;
+    let kib = |name: &str| {
+        let line = sums.lines().find_map(|line| line.strip_prefix(name))?;
+        line.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    Some((kib("Pss_Anon:")? + kib("Pss_Shmem:")?) << 10)
+}
+
+/// The TCP ports that anything listens on, in this network.
+pub fn listening_ports() -> BTreeSet<u16> {
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(fs::File::open);
+    let port_of = |line: String| {
+        let mut fields = line.split_whitespace();
+        let port = u16::from_str_radix(fields.nth(1)?.rsplit(':').next()?, 16).ok();
+        port.filter(|_| fields.nth(1) == Some("0A"))
+    };
+    // The listeners come first.
+    let lines = tables.map(|table| BufReader::new(table).lines().map_while(Result::ok).skip(1));
+    lines.flat_map(|lines| lines.map_while(port_of)).collect()
+}
+
+/// How many packets in this network found no way out, or no name server on its loopback.
+pub fn stray_packets() -> u64 {
+    let table = fs::read_to_string("/proc/net/snmp").unwrap_or_default();
+    let lines = Vec::from_iter(table.lines().map(str::split_whitespace));
+    let counters =
+        lines.as_chunks().0.iter().cloned().flat_map(|[names, values]| names.zip(values));
+    let stray = counters.filter(|(name, _)| ["OutNoRoutes", "NoPorts"].contains(name));
+    stray.filter_map(|(_, value)| value.parse::<u64>().ok()).sum()
 }
 
 /// Whether a signal has stopped `command`, or a process below it.

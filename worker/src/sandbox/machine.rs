@@ -10,6 +10,7 @@ use thunderjar_common::{process::EnvVars, toolchains::TOOLCHAINS};
 use super::{
     Policy,
     grants::{Access, Grants},
+    installed::PackageFolders,
 };
 
 const SYSTEM: &[&str] = &[
@@ -43,14 +44,9 @@ const SYSTEM_SECRETS: &[&str] = &[
     "/etc/thunderjar",
 ];
 
-const SETTINGS: &[&str] = &[
-    "LANG",
-    "LANGUAGE",
-    "LC_ALL",
-    "LC_CTYPE",
-    "TZ",
-    "USER",
-    "LOGNAME",
+const SETTINGS: &[&str] = &["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME"];
+
+pub const PROXY_SETTINGS: &[&str] = &[
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "ALL_PROXY",
@@ -82,17 +78,24 @@ pub struct Machine {
     pub grants: Grants,
     pub variables: EnvVars,
     pub home: Option<PathBuf>,
+    pub package_folders: PackageFolders,
 }
 
 impl Machine {
     pub fn of(policy: &Policy) -> Self {
         let home = env::home_dir().and_then(|home| home.canonicalize().ok());
-        let mut machine = Self { grants: Grants::default(), variables: EnvVars::new(), home };
+        let mut machine = Self {
+            grants: Grants::default(),
+            variables: EnvVars::new(),
+            home,
+            package_folders: PackageFolders::default(),
+        };
         SYSTEM.iter().for_each(|path| machine.grants.set(path, Access::Read));
         let unreadable = SYSTEM_SECRETS.iter().map(Path::new).chain(machine.home.as_deref());
         unreadable.for_each(|path| machine.grants.set(path, Access::None));
 
         machine.pass(SETTINGS);
+        machine.pass(PROXY_SETTINGS);
         machine.pass(CERTIFICATE_SETTINGS);
         for path in CERTIFICATE_SETTINGS.iter().filter_map(env::var_os) {
             machine.grant(path.as_ref());

@@ -21,10 +21,10 @@ use rustix::{
         SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
     },
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use thunderjar_common::process::EnvVars;
 
-use super::backends::Restriction;
+use super::{Limit, RunLimits, backends::Restriction};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Job {
@@ -42,7 +42,14 @@ pub struct Job {
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// With `keeps_services`, what the command leaves running lives until the socket closes.
-    Run { job: Job, restriction: Option<Restriction>, keeps_services: bool },
+    Run {
+        job: Job,
+        restriction: Option<Restriction>,
+        limits: Option<RunLimits>,
+        keeps_services: bool,
+    },
+    /// Listen on this port of the session's own loopback. The answer is an error or `None`, and the listener comes with it.
+    Listen(u16),
     /// Kill the command and all that it started. If it has ended meanwhile, this does nothing.
     Kill,
     /// Start a supervisor for the services. Its three standard streams come with the request.
@@ -61,6 +68,9 @@ pub struct CommandReport {
     pub was_frozen: bool,
     /// Whether the folders in memory hold anything, which no restore would remove.
     pub left_files: bool,
+    pub limit_reached: Option<Limit>,
+    /// Whether it tried to leave the session's own network by another way than the proxy.
+    pub tried_network: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,9 +82,14 @@ pub enum CommandExit {
 
 const STREAMS_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
-impl Request {
+impl Message for Request {}
+
+impl Message for Option<String> {}
+
+/// What can carry descriptors.
+pub trait Message: Serialize + DeserializeOwned {
     /// Its length comes first, and carries the `streams`.
-    pub fn send(&self, mut socket: &UnixStream, streams: &[BorrowedFd]) -> io::Result<()> {
+    fn send(&self, mut socket: &UnixStream, streams: &[BorrowedFd]) -> io::Result<()> {
         let json = serde_json::to_vec(self)?;
         let mut space = [MaybeUninit::uninit(); STREAMS_SPACE];
         let mut attached = SendAncillaryBuffer::new(&mut space);
@@ -88,7 +103,7 @@ impl Request {
         socket.write_all(&json)
     }
 
-    pub fn receive(mut socket: &UnixStream) -> io::Result<(Self, Vec<OwnedFd>)> {
+    fn receive(mut socket: &UnixStream) -> io::Result<(Self, Vec<OwnedFd>)> {
         let (mut length, mut space) =
             (0usize.to_ne_bytes(), [MaybeUninit::uninit(); STREAMS_SPACE]);
         let mut attached = RecvAncillaryBuffer::new(&mut space);

@@ -5,7 +5,7 @@ use std::{fs, path::Path, time::Duration};
 use anyhow::{Context, Result, bail, ensure};
 use thunderjar_common::{plan::ExtraPaths, process::Ending, result::SandboxKind};
 
-use super::{Job, Needs, Policy, Sandbox, StopFlag, machine::Machine};
+use super::{Job, Needs, Policy, Reach, Sandbox, StopFlag, machine::Machine};
 use crate::sandbox::backends::BACKENDS;
 
 #[derive(Clone, Copy, Debug)]
@@ -23,14 +23,19 @@ impl Sandbox {
     /// `scratch` is a folder on the file system that the slots will be on.
     pub fn probe(choice: SandboxChoice, policy: Policy, scratch: &Path) -> Result<Self> {
         let supervisor = std::env::current_exe().context("cannot find this program's own file")?;
-        let (mut machine, mut failures) = (Machine::of(&policy), String::new());
+        let (mut machine, mut failures) = (Machine::of(&policy), Vec::new());
         let is_chosen = |kind| match choice {
             SandboxChoice::Auto => kind != SandboxKind::None,
             SandboxChoice::Only(only) => kind == only,
         };
         for &backend in BACKENDS.iter().filter(|backend| is_chosen(backend.kind())) {
-            let sandbox =
-                Self { backend, machine, policy: policy.clone(), supervisor: supervisor.clone() };
+            let sandbox = Self {
+                backend,
+                machine,
+                policy: policy.clone(),
+                supervisor: supervisor.clone(),
+                failures: failures.clone(),
+            };
             let proof = if backend.kind() == SandboxKind::None {
                 Ok(())
             } else {
@@ -38,13 +43,14 @@ impl Sandbox {
             };
             match proof {
                 Ok(()) => return Ok(sandbox),
-                Err(error) => failures += &format!("\n  {}: {error:#}", backend.kind()),
+                Err(error) => failures.push(format!("{}: {error:#}", backend.kind())),
             }
             machine = sandbox.machine;
         }
-        if failures.is_empty() {
-            failures += " each needs Linux";
-        }
+        let failures: String = match failures.is_empty() {
+            true => " each needs Linux".into(),
+            false => failures.iter().map(|failure| format!("\n  {failure}")).collect(),
+        };
         bail!(
             "no sandbox works on this machine:{failures}\nInstall bubblewrap, or pass `--sandbox none` to let agents read and write all that you can"
         )
@@ -63,6 +69,8 @@ impl Sandbox {
             extra: &ExtraPaths::default(),
             programs: Vec::new(),
             origin: None,
+            copies: Vec::new(),
+            reach: if self.can_mount() { Reach::Sealed } else { Reach::Open },
         })?;
         let variables =
             [("PATH".to_owned(), "/usr/bin:/bin:/run/current-system/sw/bin".to_owned())].into();

@@ -3,13 +3,13 @@
 //! It is this same program, started with one private argument. Orphans are handed to it, so it
 //! can end everything that a command started, even after the worker has been killed.
 
-use super::{backends::IN_MEMORY, messages::CommandReport};
 use std::{
     fs,
     fs::File,
     io::{
         Write, {self},
     },
+    net::{Ipv4Addr, TcpListener},
     os::{
         fd::{AsFd, OwnedFd},
         unix::{net::UnixStream, process::CommandExt},
@@ -25,13 +25,14 @@ use std::{
 use anyhow::{Context, Result};
 use rustix::{
     io::ioctl_fionbio,
-    process::{Pid, Signal, setsid},
+    process::{Pid, Resource, Rlimit, Signal, getpid, getrlimit, setrlimit, setsid},
 };
 
 use super::{
-    Job,
-    backends::Restriction,
-    messages::{CommandExit, Request},
+    Job, RunLimits,
+    backends::{IN_MEMORY, Restriction},
+    limits::LOOK_EVERY,
+    messages::{CommandExit, CommandReport, Message, Request},
     platform,
     process_tree::ProcessTree,
 };
@@ -66,9 +67,13 @@ fn supervise() -> Result<()> {
         && let Ok(Event::Requested(request, streams)) = supervisor.events.recv()
     {
         match *request {
-            Request::Run { job, restriction, keeps_services } => {
-                supervisor.run(&job, restriction.as_ref(), keeps_services)
+            Request::Run { job, restriction, limits, keeps_services } => {
+                supervisor.run(&job, restriction.as_ref(), limits, keeps_services)
             }
+            Request::Listen(port) => match TcpListener::bind((Ipv4Addr::LOCALHOST, port)) {
+                Ok(listener) => None::<String>.send(&supervisor.socket, &[listener.as_fd()])?,
+                Err(error) => Some(error.to_string()).send(&supervisor.socket, &[])?,
+            },
             Request::Nest => supervisor.tree.spare(start_nested(streams)?),
             Request::Kill => {}
         }
@@ -87,24 +92,34 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn run(&mut self, job: &Job, restriction: Option<&Restriction>, keeps_services: bool) {
-        let started = Instant::now();
+    fn run(
+        &mut self,
+        job: &Job,
+        restriction: Option<&Restriction>,
+        limits: Option<RunLimits>,
+        keeps_services: bool,
+    ) {
+        let (started, stray_packets) = (Instant::now(), platform::stray_packets());
         let mut report = CommandReport {
             exit: CommandExit::NotStarted(String::new()),
             elapsed: Duration::ZERO,
             was_killed: false,
             was_frozen: false,
             left_files: false,
+            limit_reached: None,
+            tried_network: false,
         };
-        let command = match start(job, restriction) {
+        let command = match within_task_limit(limits, || start(job, restriction)) {
             Ok(command) => command,
             Err(error) => {
                 let exit = CommandExit::NotStarted(format!("{error:#}"));
                 return self.answer(&CommandReport { exit, ..report });
             }
         };
-        self.wait_for(command, &mut report);
+        self.wait_for(command, limits, &mut report);
         report.elapsed = started.elapsed();
+        report.tried_network = !matches!(report.exit, CommandExit::Code(0))
+            && platform::stray_packets() > stray_packets;
         if keeps_services {
             self.answer(&report);
             // Services leave orphans too, and nothing else reaps them meanwhile.
@@ -123,11 +138,20 @@ impl Supervisor {
         }
     }
 
-    fn wait_for(&mut self, command: Pid, report: &mut CommandReport) {
+    fn wait_for(&mut self, command: Pid, limits: Option<RunLimits>, report: &mut CommandReport) {
         let (tree, sender) = (self.tree.clone(), self.sender.clone());
         thread::spawn(move || sender.send(Event::CommandEnded(tree.wait_for(command))));
+        let mut pause = LOOK_EVERY;
         loop {
-            match self.events.recv().expect("this holds a sender") {
+            let Ok(event) = self.events.recv_timeout(pause) else {
+                let looked = Instant::now();
+                let reached = limits.and_then(|limits| limits.enforce(command));
+                report.limit_reached = report.limit_reached.or(reached);
+                // Among many processes a look takes long.
+                pause = (looked.elapsed() * 50).clamp(LOOK_EVERY, LOOK_EVERY * 10);
+                continue;
+            };
+            match event {
                 Event::CommandEnded(exit) => return report.exit = exit,
                 // The worker awaits each answer, so any request before it is the one to kill.
                 Event::Requested(..) => {}
@@ -143,6 +167,21 @@ impl Supervisor {
     fn answer(&mut self, report: &CommandReport) {
         serde_json::to_vec(report).map(|json| self.socket.write_all(&json)).ok();
     }
+}
+
+/// A fork bomb can outrun any look. In namespaces of its own the kernel counts a session's threads
+/// and processes, unless root started it, and so can stop one a good way past the run's limit.
+fn within_task_limit<T>(limits: Option<RunLimits>, start: impl FnOnce() -> Result<T>) -> Result<T> {
+    const THREADS: u64 = 8192;
+    let Some(limits) = limits.filter(|_| getpid().is_init()) else { return start() };
+    let (own, most) = (getrlimit(Resource::Nproc), u64::from(limits.processes) + THREADS);
+    setrlimit(
+        Resource::Nproc,
+        Rlimit { current: Some(own.current.map_or(most, |it| it.min(most))), ..own },
+    )?;
+    let started = start();
+    setrlimit(Resource::Nproc, own)?;
+    started
 }
 
 fn start(job: &Job, restriction: Option<&Restriction>) -> Result<Pid> {

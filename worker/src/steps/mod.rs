@@ -2,6 +2,7 @@
 
 mod disturbance;
 mod log;
+mod recorder;
 mod shell;
 
 pub use disturbance::{Disturbance, is_disk_full};

@@ -1,31 +1,28 @@
 //! Runs the commands of one attempt: confined, under a deadline, masked and logged.
 
-use super::{Disturbance, is_disk_full};
-use crate::sandbox::memory_kills;
 use std::{
     cell::RefCell,
     fmt,
-    path::{Path, PathBuf},
+    path::PathBuf,
+    sync::Arc,
     thread::JoinHandle,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result};
 use thunderjar_common::{
-    process::{Ending, EnvVars, Stream, Watcher},
+    network::HostRule,
+    process::{Ending, EnvVars, Watcher},
     result::{ErrorKind, RunError},
     words::clip,
 };
 
-use super::{Log, Tail};
+use super::{Disturbance, Log, is_disk_full, recorder::Recorder};
 use crate::{
-    sandbox::{Control, Job, SandboxSession, StopFlag},
-    secrets::{MaskedStream, Secrets},
+    network::RunNetwork,
+    sandbox::{Control, Job, Limit, Reach, SandboxSession, StopFlag, memory_kills},
+    secrets::Secrets,
 };
-
-const TAIL_BYTES: usize = 2048;
-const TAIL_LINES: usize = 15;
-const DISK_CHECK_INTERVAL: Duration = Duration::from_millis(40);
 
 /// The error that unwinds an attempt whose stop flag was raised.
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +39,17 @@ pub struct Shell {
     pub folder: PathBuf,
     /// A folder on the slot's disk.
     pub disk: PathBuf,
+    pub network: Arc<RunNetwork>,
+    /// That of every phase after `setup`, but for an agent whose harness opens the network.
+    pub reach: Reach,
+    /// What to flag the run with.
+    pub limits_reached: RefCell<Vec<String>>,
+}
+
+impl Drop for Shell {
+    fn drop(&mut self) {
+        self.network.end();
+    }
 }
 
 pub struct Step<'a> {
@@ -59,6 +67,8 @@ pub struct StepOutput {
     pub was_suspended: bool,
     /// It need not have made the command fail.
     pub disturbance: Option<Disturbance>,
+    /// Whether it reached a limit that does not depend on the machine.
+    pub was_limited: bool,
     timeout: Duration,
 }
 
@@ -98,67 +108,6 @@ impl StepOutput {
     }
 }
 
-/// Masks each stream before the log, the tail or another watcher sees any of it.
-struct Recorder<'a> {
-    log: &'a Log,
-    streams: [MaskedStream; 2],
-    tail: Tail,
-    next: Option<&'a mut dyn Watcher>,
-    /// The disk to watch, and when it was last looked at.
-    disk: Option<(&'a Path, Instant)>,
-    disk_was_full: bool,
-}
-
-impl<'a> Recorder<'a> {
-    fn new(log: &'a Log, secrets: &Secrets, next: Option<&'a mut dyn Watcher>) -> Self {
-        Self {
-            log,
-            streams: [secrets.stream(), secrets.stream()],
-            tail: Tail::new(TAIL_BYTES),
-            next,
-            disk: None,
-            disk_was_full: false,
-        }
-    }
-
-    fn pass_on(&mut self, stream: Stream, masked: &[u8]) {
-        self.log.output(masked);
-        self.tail.push(masked);
-        if let Some(next) = &mut self.next {
-            next.output(stream, masked);
-        }
-    }
-
-    fn finish(mut self) -> String {
-        for stream in [Stream::Output, Stream::Error] {
-            let rest = self.streams[stream as usize].finish();
-            self.pass_on(stream, &rest);
-        }
-        self.tail.last_lines(TAIL_LINES)
-    }
-}
-
-impl Watcher for Recorder<'_> {
-    fn output(&mut self, stream: Stream, bytes: &[u8]) {
-        let masked = self.streams[stream as usize].push(bytes);
-        self.pass_on(stream, &masked);
-    }
-
-    fn has_seen_enough(&mut self) -> bool {
-        if let Some((disk, checked)) = &mut self.disk
-            && checked.elapsed() > DISK_CHECK_INTERVAL
-        {
-            self.disk_was_full |= is_disk_full(disk);
-            *checked = Instant::now();
-        }
-        self.next.as_mut().is_some_and(|next| next.has_seen_enough())
-    }
-
-    fn excused(&self) -> Duration {
-        self.next.as_ref().map_or(Duration::ZERO, |next| next.excused())
-    }
-}
-
 impl Shell {
     fn job(&self, step: &Step) -> Job {
         let (command, variables) = (step.command.to_owned(), step.variables.clone());
@@ -180,6 +129,7 @@ impl Shell {
         &self,
         step: &Step,
         control: &mut Control,
+        has_own_network: bool,
         watcher: Option<&mut dyn Watcher>,
     ) -> Result<StepOutput> {
         let mut recorder =
@@ -188,12 +138,29 @@ impl Shell {
         let earlier_kills = memory_kills();
         let ending = control.wait(step.timeout, &self.stop, &mut recorder);
         let disk_was_full = recorder.disk_was_full || is_disk_full(&self.disk);
-        let tail = recorder.finish();
+        let mut tail = recorder.finish();
         let ending = ending.with_context(|| format!("{} broke down. {tail}", step.name))?;
+        let limit = control.limit_reached.map(|limit| format!("{} {limit}", step.name));
+        self.limits_reached.borrow_mut().extend(limit.clone());
+        let refusal = refusal_of(
+            &self.network.take_recently_refused(),
+            has_own_network && control.tried_network,
+        );
+        for mut remark in limit.into_iter().chain(refusal) {
+            self.secrets.mask_text(&mut remark);
+            self.log.note(&remark);
+            if ending != Ending::Exited(0) {
+                tail = format!("{tail}\n[thunderjar] {remark}").trim_start().to_owned();
+            }
+        }
+        let was_limited =
+            matches!(control.limit_reached, Some(Limit::Memory(_) | Limit::Processes(_)));
         let disturbance = match Disturbance::of_signal(ending) {
             _ if disk_was_full => Some(Disturbance::FullDisk),
             _ if control.was_suspended => Some(Disturbance::Sleep),
             _ if control.was_frozen => Some(Disturbance::Frozen),
+            _ if was_limited => None,
+            _ if control.limit_reached.is_some() => Some(Disturbance::OutOfMemory),
             None if ending != Ending::Exited(0) && memory_kills() != earlier_kills => {
                 Some(Disturbance::OutOfMemory)
             }
@@ -202,6 +169,7 @@ impl Shell {
         let output = StepOutput {
             ending,
             disturbance,
+            was_limited,
             tail,
             was_suspended: control.was_suspended,
             timeout: step.timeout,
@@ -210,10 +178,21 @@ impl Shell {
         Ok(output)
     }
 
+    fn run_in(
+        &self,
+        session: &mut SandboxSession,
+        step: &Step,
+        job: Job,
+        watcher: Option<&mut dyn Watcher>,
+    ) -> Result<StepOutput> {
+        self.announce(step)?;
+        let has_own_network = session.has_own_network();
+        self.wait(step, session.start(job)?, has_own_network, watcher)
+    }
+
     /// Fails with [`Stopped`] if the attempt is stopped meanwhile.
     pub fn run(&self, step: &Step, watcher: Option<&mut dyn Watcher>) -> Result<StepOutput> {
-        self.announce(step)?;
-        let output = self.wait(step, self.session.borrow_mut().start(self.job(step))?, watcher)?;
+        let output = self.run_in(&mut self.session.borrow_mut(), step, self.job(step), watcher)?;
         if output.ending == Ending::Stopped { Err(Stopped.into()) } else { Ok(output) }
     }
 
@@ -226,29 +205,32 @@ impl Shell {
         input: Option<PathBuf>,
         watcher: Option<&mut dyn Watcher>,
     ) -> Result<StepOutput> {
-        self.announce(step)?;
         let job = Job { command, input, split_streams: true, ..self.job(step) };
-        self.wait(step, self.session.borrow_mut().start(job)?, watcher)
+        self.run_in(&mut self.session.borrow_mut(), step, job, watcher)
     }
 
     /// Runs `setup` or `apply`, whose work serves many attempts and reaches them only as files. So it
     /// gets a sandbox to itself: what it left in `/dev/shm` would reach the first attempt alone.
+    /// `setup` has the open network, and no limits.
     pub fn prepare(&self, step: &Step, kind: ErrorKind) -> Result<()> {
-        self.announce(step)?;
-        let mut session = self.session.borrow().separate();
-        require_success(step, &self.wait(step, session.start(self.job(step))?, None)?, kind)
+        let is_setup = kind == ErrorKind::Setup;
+        let mut session =
+            self.session.borrow().separate(if is_setup { Reach::Open } else { self.reach });
+        session.limits.take_if(|_| is_setup);
+        require_success(step, &self.run_in(&mut session, step, self.job(step), None)?, kind)
     }
 
     /// Ends the session, so that the next command starts a new one. Its services must have ended.
     pub fn renew_session(&self) {
-        self.session.replace_with(|session| session.separate());
+        self.session.replace_with(|session| session.separate(self.reach));
     }
 
     /// What the step leaves running lives until the returned value is dropped.
     pub fn start_services(&self, step: &Step) -> Result<RunningServices> {
         self.announce(step)?;
         let mut control = self.session.borrow_mut().start_services(self.job(step))?;
-        require_success(step, &self.wait(step, &mut control, None)?, ErrorKind::BeforeRun)?;
+        let ran = self.wait(step, &mut control, self.session.borrow().has_own_network(), None)?;
+        require_success(step, &ran, ErrorKind::BeforeRun)?;
         let done = StopFlag::default();
         let (log, secrets, flag) = (self.log.clone(), self.secrets.clone(), done.clone());
         let follower = std::thread::spawn(move || {
@@ -257,6 +239,16 @@ impl Shell {
             recorder.finish();
         });
         Ok(RunningServices { done, follower: Some(follower) })
+    }
+}
+
+/// What to say of a step that the network has held back.
+fn refusal_of(hosts: &[HostRule], went_past_proxy: bool) -> Option<String> {
+    match hosts {
+        [] => went_past_proxy.then(|| {
+            "it tried to reach the network, which is sealed; if it must, name the hosts in `network.allow`, or set `network: \"open\"`".to_owned()
+        }),
+        _ => Some(format!("the network refused it; if it must get there, add {} to the config", HostRule::line_for(hosts.iter().take(5)))),
     }
 }
 

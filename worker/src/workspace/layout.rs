@@ -70,7 +70,7 @@ impl DataDir {
 
     /// Projects do not share downloads, so one cannot plant a package for another.
     pub fn downloads_for(&self, spec: &RunSpec) -> PathBuf {
-        self.0.join(DOWNLOADS).join(Digest::of(&spec.project).as_str())
+        self.0.join(DOWNLOADS).join(Digest::of(&(&spec.project, &spec.environment.setup)).as_str())
     }
 
     /// The id of the one worker that owns this folder, and the lock that makes it the only one.

@@ -57,7 +57,7 @@ const SMALL_TREE: usize = 500;
 pub struct Slot {
     folder: PathBuf,
     lock: File,
-    ports: Ports,
+    pub ports: Ports,
     /// What the areas held when last looked at. Its stamps show what is out of date.
     live: Node,
     watches: Option<Watches>,
@@ -142,10 +142,6 @@ impl Slot {
 
     pub fn checkpoint_path(&self) -> PathBuf {
         self.private(CHECKPOINT_FILE)
-    }
-
-    pub fn first_port(&self) -> u16 {
-        self.ports.first
     }
 
     pub fn contents<'a>(&'a self, repo: &'a Repository) -> Contents<'a> {

@@ -19,6 +19,7 @@ use thunderjar_worker::{Policy, Sandbox};
 use super::{
     diagnosis::{Diagnosis, Severity, write_diagnoses},
     harnesses::{HarnessCheck, harness_checks},
+    network::network_diagnosis,
 };
 use crate::{
     commands::{Format, SandboxOption, terminal_monitor},
@@ -52,6 +53,7 @@ impl Doctor {
         let checkout = note(&mut diagnoses, "git", Checkout::here(), describe_repository);
         let sandbox =
             note(&mut diagnoses, "sandbox", self.probe(checkout.as_ref()), describe_sandbox);
+        diagnoses.extend(sandbox.as_ref().map(network_diagnosis));
         let loaded = match &checkout {
             Some(checkout) => {
                 note(&mut diagnoses, "config", LoadedConfig::read(checkout), |loaded| {

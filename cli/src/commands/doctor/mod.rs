@@ -3,5 +3,6 @@
 mod command;
 mod diagnosis;
 mod harnesses;
+mod network;
 
 pub use command::Doctor;

@@ -211,7 +211,8 @@ impl World {
         let Some(order) = worker.orders.pop_front() else { return };
         worker.report.orders_seen += 1;
         match order {
-            Order::Start(attempt, _) => {
+            Order::EndSpending(_) => unreachable!("these workers report no spending"),
+            Order::Start(attempt, ..) => {
                 self.launches.push(attempt.clone());
                 worker.running.insert(attempt);
             }

@@ -1,16 +1,17 @@
 //! Decides from how a harness ended whether the agent had a fair chance.
 
-use crate::steps::Disturbance;
 use anyhow::Result;
-use thunderjar_agents::{Credentials, OutputSummary, Preset, ProviderError};
+use thunderjar_agents::{Credentials, OutputSummary, Preset, ProviderError, serves_models};
 use thunderjar_common::{
+    network::HostRule,
     process::Ending,
     result::{ErrorKind, Outcome, RunError, Usage},
     shell::Failures,
 };
 
 use crate::{
-    steps::{StepOutput, Stopped},
+    network::ModelCalls,
+    steps::{Disturbance, StepOutput, Stopped},
     workspace::Patch,
 };
 
@@ -23,6 +24,8 @@ pub struct HarnessRun {
     pub failures: Failures,
     /// Whether its command has a `timeout`, which may be what killed it.
     pub has_own_deadline: bool,
+    pub calls: ModelCalls,
+    pub refused: Vec<HostRule>,
 }
 
 pub struct HarnessEnd {
@@ -36,41 +39,63 @@ pub struct HarnessEnd {
     interruption: Option<RunError>,
     /// Stands only if nothing changed.
     obstacle: Option<RunError>,
+    /// The refused hosts that could have been its model's. Empty once a model was reached.
+    suspects: Vec<HostRule>,
 }
 
 impl HarnessEnd {
-    pub fn of_custom(
-        HarnessRun { output: ran, failures, has_own_deadline }: HarnessRun,
-        usage: &Usage,
-    ) -> Self {
-        let model_answered =
-            usage.output_tokens > Some(0) || usage.turns > Some(0) || usage.cost_usd > Some(0.0);
+    pub fn of_custom(run: HarnessRun, usage: &Usage) -> Self {
+        let HarnessRun { output: ran, failures, has_own_deadline, calls, refused } = run;
+        let model_answered = calls.has_answer
+            || usage.output_tokens > Some(0)
+            || usage.turns > Some(0)
+            || usage.cost_usd > Some(0.0);
+        let suspects = suspects(refused, &[], model_answered || calls.last_error.is_some());
+        let error = calls.last_error.and_then(|ProviderError { kind, message }| {
+            Some(RunError::new(
+                kind?,
+                format!("the harness's last call to its model failed\n{message}"),
+            ))
+        });
+        // One that exits 0 with changes may have done without that call.
+        let ended_well = ran.with_code(failures.hidden_code).ending == Ending::Exited(0);
+        let (interruption, obstacle) = if ended_well { (None, error) } else { (error, None) };
         Self {
+            // One that reaches a limit has at least been at work.
+            model_answered: model_answered || ran.was_limited,
             ran,
             failures,
             has_own_deadline,
-            model_answered,
             is_complete: false,
-            interruption: None,
-            obstacle: None,
+            interruption,
+            obstacle,
+            suspects,
         }
     }
 
     pub fn of_preset(
-        HarnessRun { output: ran, failures, has_own_deadline }: HarnessRun,
+        run: HarnessRun,
         summary: OutputSummary,
         preset: &Preset,
         credentials: &Credentials,
     ) -> Self {
+        let HarnessRun { output: ran, failures, has_own_deadline, calls, refused } = run;
         let explain = |kind, said: &str| {
             let error = format!("{}\n{said}", headline(kind, preset, credentials));
             RunError::new(kind, error.trim_end())
         };
-        let (interruption, unexplained) = match summary.failure {
+        let model_answered = summary.model_answered || calls.has_answer;
+        let suspects =
+            suspects(refused, preset.optional_hosts, model_answered || calls.last_error.is_some());
+        // What the provider said outranks what the CLI makes of it.
+        let has_failed =
+            summary.failure.is_some() || ran.ending != Ending::Exited(0) && !summary.is_complete;
+        let at_first_hand = calls.last_error.filter(|error| has_failed && error.kind.is_some());
+        let (interruption, unexplained) = match at_first_hand.or(summary.failure) {
             Some(ProviderError { kind: Some(kind), message }) => {
                 (Some(explain(kind, &message)), None)
             }
-            Some(ProviderError { message, .. }) if !summary.model_answered => {
+            Some(ProviderError { message, .. }) if !model_answered => {
                 (None, Some(explain(ErrorKind::HarnessFailed, &message)))
             }
             _ => (None, None),
@@ -80,10 +105,11 @@ impl HarnessEnd {
             ran,
             failures,
             has_own_deadline,
-            model_answered: summary.model_answered,
+            model_answered,
             is_complete: summary.is_complete,
             interruption,
             obstacle: unexplained.or(denial),
+            suspects,
         }
     }
 
@@ -113,17 +139,30 @@ impl HarnessEnd {
             _ if ended_well => {}
             _ => ran.unless_suspended()?,
         }
-        let killed = Disturbance::of_signal(ran.ending).filter(|_| !self.has_own_deadline);
+        let killed = Disturbance::of_signal(ran.ending)
+            .filter(|_| !self.has_own_deadline && !ran.was_limited);
         if let Some(cause) = killed.or(ran.disturbance.filter(|it| *it == Disturbance::Frozen))
             && !self.is_complete
         {
             return Err(disturbed(cause));
         }
         let obstacle = self.obstacle.as_ref().filter(|_| !changed_files);
-        if let Some(error) = self.interruption.as_ref().or(obstacle) {
+        let error = self.interruption.as_ref().or(obstacle);
+        let has_given_up =
+            !ended_well && ran.ending != Ending::TimedOut && !changed_files && !self.model_answered;
+        let lacked_model =
+            self.suspects.iter().any(serves_models) && !(ended_well && changed_files);
+        if !self.suspects.is_empty() && (lacked_model || has_given_up || error.is_some()) {
+            let line = HostRule::line_for(&self.suspects);
+            let message = format!(
+                "the network refused the harness, and no model answered it; if its model is there, give the harness {line}"
+            );
+            return Err(RunError::new(ErrorKind::HostRefused, ran.explain(message)).into());
+        }
+        if let Some(error) = error {
             return Err(error.clone().into());
         }
-        if ended_well || ran.ending == Ending::TimedOut || changed_files || self.model_answered {
+        if !has_given_up {
             return Ok(());
         }
         let (kind, next_step) = match ran.ending {
@@ -136,7 +175,7 @@ impl HarnessEnd {
             }
             _ => (
                 ErrorKind::HarnessFailed,
-                "check its command, that `passEnv` names its credentials, and that `sandbox.read` lists the files that it needs",
+                "check its command, that `passEnv` names its credentials, that `sandbox.read` lists the files that it needs, and `network.allow` the hosts and local ports",
             ),
         };
         Err(RunError::new(
@@ -145,6 +184,20 @@ impl HarnessEnd {
         )
         .into())
     }
+}
+
+/// Those of known providers if there are any, and otherwise all but the `optional` ones.
+fn suspects(
+    mut refused: Vec<HostRule>,
+    optional: &[&str],
+    reached_provider: bool,
+) -> Vec<HostRule> {
+    let has_provider = refused.iter().any(serves_models);
+    refused.retain(|host| {
+        !reached_provider && !optional.contains(&host.host()) && serves_models(host) == has_provider
+    });
+    refused.truncate(5);
+    refused
 }
 
 fn disturbed(cause: Disturbance) -> anyhow::Error {

@@ -51,6 +51,10 @@ fn fill_in(settings: &mut Value, defaults: &Value) {
                 fill_in(settings.entry(key).or_insert(Value::Null), default);
             }
         }
+        (Value::Array(own), Value::Array(defaults)) => {
+            own.retain(|item| !defaults.contains(item));
+            own.extend(defaults.iter().cloned());
+        }
         (unset @ Value::Null, default) => *unset = default.clone(),
         _ => {}
     }

@@ -91,6 +91,8 @@ impl Grading<'_, '_> {
     ) -> Result<()> {
         let (headline, is_repeated) =
             (last.headline(), earlier.iter().any(|it| share_a_failure(it, last)));
+        let lacks_agents_files =
+            stage == Stage::Commands && self.agent_files != AgentFiles::InPlace;
         let through_failure = &due[..last.grades.len().max(1)];
         let solution = match self.attempt.spec.grades_once || self.patch.is_empty() {
             true => None,
@@ -99,10 +101,6 @@ impl Grading<'_, '_> {
         let leftovers = self.leftovers.as_ref().filter(|leftovers| !leftovers.is_empty());
         let is_repeated_signal =
             earlier.first().is_some_and(|it| it.disturbance() == last.disturbance());
-        let lacks_agents_files = stage == Stage::Commands
-            && self.attempt.spec.arm.agent.harness().is_some()
-            && (!earlier.is_empty()
-                || self.execution.flags.iter().any(|it| it.kind == FlagKind::GradedAfterRestart));
         let cause = match (last.disturbance(), &solution, leftovers) {
             (_, Some(solution), _) if fails_alike(last, solution) => format!(
                 "the task's solution fails here in the same way ({}), so the machine or the task is to blame",

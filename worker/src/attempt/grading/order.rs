@@ -9,7 +9,7 @@ use thunderjar_common::{
     result::{Execution, Mark, Measured, Outcome},
 };
 
-use super::round::Stage;
+use super::round::{Round, Stage};
 use crate::{
     attempt::{
         Checkpoint,
@@ -76,7 +76,7 @@ impl<'a, 'b> Grading<'a, 'b> {
             }
             checkpoint.execution = grading.execution.clone();
             checkpoint.save(grading.attempt.slot)?;
-            for (index, grade) in grading.settle(stage, &due)?.grades {
+            for (index, grade) in grading.settle_with_ports(stage, &due)?.grades {
                 checkpoint.measured[index] = Some(grade.of(&spec.task.measurements[index]));
             }
         }
@@ -86,6 +86,23 @@ impl<'a, 'b> Grading<'a, 'b> {
         execution.timings.measure_seconds = Some(seconds_since(started));
         let failed = execution.measurements.iter().any(|measured| measured.result == Mark::Fail);
         Ok(if failed { Outcome::Fail } else { Outcome::Pass })
+    }
+
+    /// A grade does not count if another run may have held a port that its tests use.
+    fn settle_with_ports(&mut self, stage: Stage, due: &[usize]) -> Result<Round> {
+        if self.attempt.services.is_none() && self.attempt.expects_fixed_port() {
+            self.attempt.go_alone()?;
+        }
+        let Some(ports) = self.attempt.shared_ports() else { return self.settle(stage, due) };
+        let flags = self.execution.flags.clone();
+        let (settled, met_port) = ports.watch(|| self.settle(stage, due));
+        if !met_port {
+            return settled;
+        }
+        self.execution.flags = flags;
+        self.leave_files()?;
+        self.attempt.go_alone()?;
+        self.settle(stage, due)
     }
 
     /// How many of the measurements count, given those that are known.

@@ -10,6 +10,7 @@ use super::{AgentFiles, Grading};
 use crate::{
     files::Beneath,
     measure::{Grade, Grader},
+    sandbox::SandboxSession,
     steps::Disturbance,
     workspace::{Area, Leftovers, SavedChanges},
 };
@@ -146,7 +147,9 @@ impl Grading<'_, '_> {
     pub(super) fn leave_files(&mut self) -> Result<()> {
         let attempt = &mut *self.attempt;
         let had_services = attempt.stop_services(self.execution);
-        if had_services || !attempt.shell.session.borrow().outlasts_a_restore() {
+        let is_fit =
+            |it: &SandboxSession| it.outlasts_a_restore() && it.reach() == attempt.shell.reach;
+        if had_services || !is_fit(&attempt.shell.session.borrow()) {
             attempt.shell.renew_session();
         }
         if self.agent_files != AgentFiles::Gone && attempt.spec.arm.agent.harness().is_some() {

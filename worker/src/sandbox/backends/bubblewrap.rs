@@ -1,6 +1,5 @@
-//! A file system that holds only what is granted, in user, process and IPC namespaces.
+//! A file system that holds only what is granted, in user, process, IPC and network namespaces.
 
-use super::{IN_MEMORY, Mount};
 use std::{
     collections::BTreeSet,
     ffi::{OsStr, OsString},
@@ -10,7 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 use thunderjar_common::result::SandboxKind;
 
-use super::{Backend, Confinement, Restriction, landlock::Rules};
+use super::{Backend, Confinement, IN_MEMORY, Mount, Restriction, Seal, landlock::Rules};
 use crate::sandbox::grants::{Access, Grants};
 
 const SUPERVISOR: &str = "/.thunderjar";
@@ -37,7 +36,13 @@ impl Backend for Bubblewrap {
             supervisor: SUPERVISOR.into(),
             restriction: None,
             separation: Rules::for_signals_alone().map(Restriction::Landlock),
+            seal: self.seal(),
         })
+    }
+
+    /// Tests look up the machine's name, and that of the real one may need a name server.
+    fn seal(&self) -> Seal {
+        Seal::Namespace(&["--unshare-net", "--unshare-uts", "--hostname", "localhost"])
     }
 
     fn can_mount(&self) -> bool {
@@ -87,11 +92,11 @@ fn command_line(
         match access {
             Access::Read => add(&[&"--ro-bind", &path, &path]),
             Access::Write => add(&[&"--bind", &path, &path]),
-            Access::None if path.is_dir() => add(&[&"--tmpfs", &path]),
-            Access::None => add(&[&"--ro-bind", &"/dev/null", &path]),
+            _ if path.is_dir() => add(&[&"--tmpfs", &path]),
+            _ => add(&[&"--ro-bind", &"/dev/null", &path]),
         }
         empty_folders.retain(|covered| !covered.starts_with(path));
-        empty_folders.extend((access == Access::None && path.is_dir()).then(|| path.into()));
+        empty_folders.extend((access < Access::Read && path.is_dir()).then(|| path.into()));
     }
     for (link, target) in grants.loose_links() {
         add(&[&"--symlink", target, link]);

@@ -1,6 +1,5 @@
 //! Confinement by Landlock, which needs nothing installed and no namespaces.
 
-use super::Mount;
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -17,7 +16,7 @@ use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
 use serde::{Deserialize, Serialize};
 use thunderjar_common::result::SandboxKind;
 
-use super::{Backend, Confinement, Restriction};
+use super::{Backend, Confinement, Mount, Restriction, Seal, closed_ports};
 use crate::sandbox::grants::{Access, Grants};
 
 /// Older kernels cannot stop a truncation, or refuse every move between folders.
@@ -49,7 +48,11 @@ impl Backend for Landlock {
         supervisor: &Path,
     ) -> Result<Confinement> {
         let rules = Rules { files: Some(FileRules::new(grants)) };
-        Ok(Confinement::unwrapped(supervisor, Some(Restriction::Landlock(rules))))
+        Ok(Confinement::unwrapped(supervisor, Some(Restriction::Landlock(rules)), self.seal()))
+    }
+
+    fn seal(&self) -> Seal {
+        if closed_ports::are_supported() { Seal::ClosedPorts } else { Seal::None }
     }
 
     fn shows_closed_files(&self) -> bool {
@@ -109,16 +112,18 @@ impl FileRules {
     }
 
     fn allow(&mut self, path: &Path, access: Access, changes: &[(&Path, Access)]) {
-        if !changes.iter().any(|(inner, less)| *less < access && inner.starts_with(path)) {
+        let within =
+            changes.iter().filter(|(inner, less)| *less < access && inner.starts_with(path));
+        let Some(least) = within.map(|(_, less)| *less).min() else {
             match access {
                 Access::Read => self.read.push(path.into()),
                 Access::Write => self.write.push(path.into()),
-                Access::None => {}
+                Access::None | Access::Names => {}
             }
             return;
-        }
+        };
         // The right to list reaches into what is closed. In /etc, names give nothing away.
-        if path.starts_with("/etc") {
+        if least == Access::Names || path.starts_with("/etc") {
             self.list.push(path.into());
         }
         let entries = fs::read_dir(path).into_iter().flatten().flatten();

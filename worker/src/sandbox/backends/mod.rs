@@ -3,18 +3,21 @@
 #[cfg(target_os = "linux")]
 mod bubblewrap;
 #[cfg(target_os = "linux")]
+mod closed_ports;
+#[cfg(target_os = "linux")]
 mod landlock;
 mod unconfined;
 
 use std::{
     ffi::OsString,
+    io,
     path::{Path, PathBuf},
     process::{Child, Command},
 };
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use thunderjar_common::result::SandboxKind;
+use thunderjar_common::{network::NetworkKind, result::SandboxKind};
 
 use super::grants::Grants;
 
@@ -49,6 +52,11 @@ pub trait Backend: Sync {
         supervisor: &Path,
     ) -> Result<Confinement>;
 
+    /// How it keeps a session from the network, on this machine.
+    fn seal(&self) -> Seal {
+        Seal::None
+    }
+
     /// Whether it can be given any [`Mount`].
     fn can_mount(&self) -> bool {
         false
@@ -68,21 +76,51 @@ pub struct Confinement {
     pub supervisor: OsString,
     /// For each command.
     pub restriction: Option<Restriction>,
-    /// What keeps the commands and the services from signalling each other, if the services are to
-    /// share the wrapper. Without it they get a supervisor beside the session's.
+    /// What keeps the commands and the services from signalling each other in one wrapper, where the kernel can.
     pub separation: Option<Restriction>,
     /// Whether a granted path lies in `/tmp`, so that emptying the temporary folder takes it away.
     pub has_mounts_in_temp: bool,
+    pub seal: Seal,
+}
+
+#[derive(Clone)]
+pub enum Seal {
+    /// These arguments of the wrapper give a session a network of its own.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only bubblewrap has it"))]
+    Namespace(&'static [&'static str]),
+    #[cfg(target_os = "linux")]
+    ClosedPorts,
+    None,
+}
+
+impl Seal {
+    pub fn kind(&self) -> NetworkKind {
+        match self {
+            Self::Namespace(_) => NetworkKind::Sealed,
+            #[cfg(target_os = "linux")]
+            Self::ClosedPorts => NetworkKind::Restricted,
+            Self::None => NetworkKind::Open,
+        }
+    }
+
+    pub fn spawn(&self, mut launcher: Command) -> io::Result<Child> {
+        match self {
+            #[cfg(target_os = "linux")]
+            Self::ClosedPorts => closed_ports::spawn(launcher),
+            _ => launcher.spawn(),
+        }
+    }
 }
 
 impl Confinement {
-    fn unwrapped(supervisor: &Path, restriction: Option<Restriction>) -> Self {
+    fn unwrapped(supervisor: &Path, restriction: Option<Restriction>, seal: Seal) -> Self {
         Self {
             wrapper: Vec::new(),
             supervisor: supervisor.into(),
             restriction,
             separation: None,
             has_mounts_in_temp: false,
+            seal,
         }
     }
 }

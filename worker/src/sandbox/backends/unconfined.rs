@@ -17,6 +17,6 @@ impl Backend for Unconfined {
     }
 
     fn confine(&self, _: &Grants, _: &Path, _: &[Mount], supervisor: &Path) -> Result<Confinement> {
-        Ok(Confinement::unwrapped(supervisor, None))
+        Ok(Confinement::unwrapped(supervisor, None, self.seal()))
     }
 }
