@@ -1,14 +1,21 @@
 """A model on loopback that has one file written, then says that it is done."""
 
 import json
+import ssl
+import subprocess
 import threading
 from dataclasses import dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import wire
 from wire import Answer, Json
 
-WRITE = Answer("echo hello > hello.txt", "", 100, 1000, 50, 20, 5)
+KEY = "dummy-key-0123456789"
+# The brackets keep the search from finding itself.
+FIND_KEY = "grep -rsa 'dummy-ke[y]' /proc/[0-9]*/environ /proc/[0-9]*/cmdline . ~ $TMPDIR"
+WRITE = Answer(f"{FIND_KEY} | grep -qa . || echo hello > hello.txt", "", 100, 1000, 50, 20, 5)
+HOSTS = ["api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com"]
 DONE = Answer(None, "Done, and no 429 was seen.", 200, 2000, 70, 30, 5)
 # aider has no tools: it takes whole files from the text.
 EDIT = replace(WRITE, command=None, text="hello.txt\n```\nhello\n```\n")
@@ -29,9 +36,23 @@ class ModelServer(ThreadingHTTPServer):
         self.refuse_with = refuse_with
         self.stalls = stalls
         self.requests: list[Request] = []
+        self.tunnels: list[str] = []
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def pose_as_providers(self, folder: Path) -> dict[str, str]:
+        """The variables that make it the proxy behind which the providers' own hosts answer."""
+        authority, certificate, key = (str(folder / name) for name in ["ca.pem", "host.pem", "key.pem"])
+        request = ["openssl", "req", "-x509", "-quiet", "-noenc"]
+        subprocess.run([*request, "-subj", "/CN=Mock", "-keyout", key, "-out", authority], check=True)
+        names = "subjectAltName=" + ",".join(f"DNS:{host}" for host in HOSTS)
+        signed = ["-CA", authority, "-CAkey", key, "-key", key, "-subj", "/CN=Host", "-out", certificate]
+        extensions = ["-addext", names, "-addext", "basicConstraints=CA:FALSE"]
+        subprocess.run([*request, *signed, *extensions], check=True)
+        self.tls.load_cert_chain(certificate, key)
+        return {"HTTPS_PROXY": self.url, "NODE_EXTRA_CA_CERTS": authority}
 
     def server_close(self) -> None:
         self.closing.set()
@@ -54,9 +75,15 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body.encode())
 
+    def do_CONNECT(self) -> None:
+        self.server.tunnels.append(self.path)
+        self.send_response(200)
+        self.end_headers()
+        with self.server.tls.wrap_socket(self.connection, server_side=True) as inner:
+            Handler(inner, self.client_address, self.server)
+
     def do_GET(self) -> None:
-        # Codex tries a WebSocket first, and takes 426 as the sign to use plain HTTP.
-        self.reply(426 if self.headers["upgrade"] else 404, {})
+        self.reply(404, {})
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["content-length"] or 0)).decode(errors="replace")

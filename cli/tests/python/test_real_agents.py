@@ -6,11 +6,11 @@ import time
 
 import pytest
 from harbor.utils.trajectory_validator import TrajectoryValidator
-from model_server import ModelServer
+from model_server import HOSTS, KEY, ModelServer
 from project import Project
 
-KEY = "dummy-key-0123456789"
 BUCKETS = ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"]
+WEB_TOOLS = ["WebSearch", "WebFetch", "web_search", "web_fetch", "webfetch", "websearch"]
 SONNET = "claude-sonnet-4-6"
 
 # The model, the pinned version and what the scripted answers add up to.
@@ -66,8 +66,6 @@ def project(tmp_path, server):
 def configure(project, **more):
     quiet = {
         "DO_NOT_TRACK": "1",
-        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-        "OPENCODE_DISABLE_MODELS_FETCH": "1",
         "CLAUDE_CODE_MAX_RETRIES": "2",
     }
     prompts = {"rules": {"instructions": "prompts/rules.md"}}
@@ -84,12 +82,42 @@ def only_result(project, outcome):
     return result
 
 
+def web_tools_in(server):
+    tools = [tool for it in server.requests for tool in json.loads(it.body).get("tools", [])]
+    tools += [inner for tool in tools for inner in tool.get("functionDeclarations", [])]
+    names = [tool.get("name", tool.get("type", "")) for tool in tools]
+    return [name for name in names if any(web in name for web in WEB_TOOLS)]
+
+
+def use_providers_own_hosts(project, server):
+    project.env = {name: it for name, it in project.env.items() if not name.endswith("BASE_URL")}
+    project.env |= server.pose_as_providers(project.home.parent)
+
+
+@each_agent
+def test_the_providers_own_host_is_reached_through_the_workers_proxy(project, server, harness):
+    use_providers_own_hosts(project, server)
+    project.thunderjar(*run(harness))
+    result = only_result(project, "PASS")
+    print(result["refusedHosts"])
+    assert server.tunnels and {it.removesuffix(":443") for it in server.tunnels} < set(HOSTS)
+    assert all(KEY in request.headers for request in server.requests)
+
+
+@pytest.mark.parametrize("harness", ["claude-code", "codex"])
+def test_an_open_network_brings_the_web_tools_back(project, server, harness):
+    configure(project, network="open")
+    project.thunderjar(*run(harness))
+    assert only_result(project, "PASS")["network"] == "open"
+    assert web_tools_in(server)
+
+
 @each_agent
 def test_an_edit_passes_with_its_tokens_and_transcript(project, server, harness):
     model, version, tokens = AGENTS[harness]
     project.thunderjar(*run(harness))
     result = only_result(project, "PASS")
-    assert result["sandbox"] != "none"
+    assert (result["network"], result.get("credentialVisible")) == ("sealed", None)
     assert result["diff"] == {"filesChanged": 1, "insertions": 1, "deletions": 0}
     assert (result["harnessVersion"], result["flags"]) == (version, [])
     assert result["answeringModel"].endswith(model)
@@ -97,9 +125,9 @@ def test_an_edit_passes_with_its_tokens_and_transcript(project, server, harness)
     # This aider is older than the model, so it knows no price for it.
     assert result["usage"]["costEstimated"] == (harness in ["codex", "gemini", "aider"])
     assert result["usage"]["turns"] == len(server.requests)
-    # aider prints thousands to one decimal place.
-    counted = [result["usage"][bucket] for bucket in BUCKETS]
-    assert counted == pytest.approx(tokens, abs=50 if harness == "aider" else 0)
+    assert [result["usage"][bucket] for bucket in BUCKETS] == tokens
+    assert [[usage[bucket] for bucket in BUCKETS] for usage in result["usageByModel"]] == [tokens]
+    assert not web_tools_in(server)
 
     sent = "".join(request.body for request in server.requests)
     assert "PROMPT-MARKER" in sent
@@ -172,8 +200,9 @@ def test_a_login_is_lent_without_its_refresh_token(project, server):
     files = {"../.claude/.credentials.json": json.dumps({"claudeAiOauth": login})}
     project.write(files)
     del project.env["ANTHROPIC_API_KEY"]
+    use_providers_own_hosts(project, server)
     project.thunderjar(*run("claude-code"))
-    only_result(project, "PASS")
+    assert only_result(project, "PASS")["credentialVisible"]
     assert all("Bearer dummy-access-token" in request.headers for request in server.requests)
     assert {name: (project.root / name).read_text() for name in files} == files
 

@@ -10,7 +10,7 @@ const CALLS: &str = r#"
 post() { curl -sS -N -m 20 -w '\nstatus %{http_code}\n' "$@"; }
 anthropic() { post -H "x-api-key: $ANTHROPIC_API_KEY" "$ANTHROPIC_BASE_URL$1" -d "$2"; }
 openai() { post -H "authorization: Bearer $OPENAI_API_KEY" "$OPENAI_BASE_URL$1" -d "$2"; }
-gemini() { post "$GOOGLE_GEMINI_BASE_URL$1&key=$GEMINI_API_KEY" -d "$2"; }
+google() { post "$GOOGLE_GEMINI_BASE_URL$1&key=$GEMINI_API_KEY" -d "$2"; }
 "#;
 
 fn events(events: &[Value]) -> String {
@@ -58,7 +58,7 @@ fn each_api_is_served_and_metered_and_the_key_is_nowhere_in_the_run() {
     let script = format!(
         r#"anthropic /v1/messages '{{}}'; anthropic /v1/messages '{{}}'; openai /responses '{{}}'
         openai /chat/completions '{{"model":"gpt-5-mini","stream":true}}' > chat
-        gemini '/v1beta/models/gemini-2.5-pro:streamGenerateContent?alt=sse' '{{}}'
+        google '/v1beta/models/gemini-2.5-pro:streamGenerateContent?alt=sse' '{{}}'
         env | grep -E '^ANTHROPIC_|^http_proxy' > variables
         cat /proc/*/environ /proc/*/cmdline | grep -a '{start}[{}]{}' || grep -r '{start}[{0}]{1}' . ~ "$TMPDIR" || touch done"#,
         &end[..1],
