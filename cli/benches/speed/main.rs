@@ -4,6 +4,7 @@ mod clean_grading;
 mod commands;
 mod commits;
 mod coordinator;
+mod network;
 mod overhead;
 mod queries;
 mod scaling;
@@ -31,6 +32,8 @@ enum Section {
     Commits,
     /// A hidden check beside a command, on the Rust project that --repo names
     Grading,
+    /// What sealing adds to a run, and the gateway to a reply
+    Network,
     /// Start-up, config loading, queries, import and export
     Queries,
     /// `mine`, `validate`, `regrade`, a grep, `show` and a run's pages, at two sizes
@@ -71,6 +74,7 @@ fn main() {
             Section::Grading => {
                 clean_grading::measure(options.repo.as_deref().expect("this needs --repo"))
             }
+            Section::Network => network::measure(),
             Section::Queries => queries::measure(),
             Section::Commands => commands::measure(),
             Section::Coordinator => coordinator::measure(),

@@ -43,7 +43,11 @@ fn hiding_a_file_or_granting_a_path_or_no_sandbox_ends_the_pooling() {
     let agent = "cp answer done; exit 0";
     project.grade(agent, [done()], json!({}));
     project.configure(agent, [done()], json!({ "hide": ["answer"] }));
-    project.thunderjar("run --missing").ok().says("Result FAIL").says("paths or variables");
+    project
+        .thunderjar("run --missing")
+        .ok()
+        .says("Result FAIL")
+        .says("paths, variables, hosts or limits");
     let grant = json!({ "hide": ["answer"], "sandbox": { "read": ["/no/such"] } });
     project.configure(agent, [done()], grant);
     project.thunderjar("run --missing").ok().says("Left out 2 older results");

@@ -1,5 +1,6 @@
 //! Presets, with scripts that print what the real CLIs do. `cli/tests/python` runs the real ones.
 
+use crate::support::Server;
 use serde_json::{Value, json};
 
 use crate::support::{Project, command, done};
@@ -47,11 +48,15 @@ fn only_result(project: &Project) -> Value {
 
 #[test]
 fn a_bad_key_is_an_error_though_the_cli_exits_0_and_the_batch_can_be_resumed() {
-    let refusal = "[ \"$ANTHROPIC_API_KEY\" = a-good-key ] && touch done || echo 'litellm.AuthenticationError: invalid x-api-key'";
+    let server = Server::answering(|it| {
+        (if it.head.contains("a-good-key") { 200 } else { 401 }, "{}".into())
+    });
+    let refusal = "curl -sf -H \"x-api-key: $ANTHROPIC_API_KEY\" -d {} $ANTHROPIC_BASE_URL/v1/messages && touch done || echo 'litellm.AuthenticationError: invalid x-api-key'";
     let mut project = with_cli("aider", &[AIDER_BANNER, refusal]);
+    project.set_env("ANTHROPIC_BASE_URL", &server.url);
     project.set_env("ANTHROPIC_API_KEY", "a-bad-key");
     project
-        .thunderjar("run --harness aider --model sonnet --trials 4")
+        .thunderjar("run -j 1 --harness aider --model sonnet --trials 4")
         .exits(3)
         .says("check $ANTHROPIC_API_KEY");
     let result = only_result(&project);

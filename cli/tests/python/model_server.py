@@ -45,12 +45,12 @@ class ModelServer(ThreadingHTTPServer):
     def pose_as_providers(self, folder: Path) -> dict[str, str]:
         """The variables that make it the proxy behind which the providers' own hosts answer."""
         authority, certificate, key = (str(folder / name) for name in ["ca.pem", "host.pem", "key.pem"])
-        request = ["openssl", "req", "-x509", "-quiet", "-noenc"]
-        subprocess.run([*request, "-subj", "/CN=Mock", "-keyout", key, "-out", authority], check=True)
+        request = ["openssl", "req", "-x509", "-noenc"]
+        subprocess.run([*request, "-subj", "/CN=Mock", "-keyout", key, "-out", authority], check=True, capture_output=True)
         names = "subjectAltName=" + ",".join(f"DNS:{host}" for host in HOSTS)
         signed = ["-CA", authority, "-CAkey", key, "-key", key, "-subj", "/CN=Host", "-out", certificate]
         extensions = ["-addext", names, "-addext", "basicConstraints=CA:FALSE"]
-        subprocess.run([*request, *signed, *extensions], check=True)
+        subprocess.run([*request, *signed, *extensions], check=True, capture_output=True)
         self.tls.load_cert_chain(certificate, key)
         return {"HTTPS_PROXY": self.url, "NODE_EXTRA_CA_CERTS": authority}
 

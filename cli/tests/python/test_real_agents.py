@@ -145,7 +145,7 @@ def test_an_edit_passes_with_its_tokens_and_transcript(project, server, harness)
 @each_agent
 def test_a_bad_key_ends_the_batch_at_the_first_run(project, server, harness):
     server.refuse_with = 401
-    said = project.thunderjar(*run(harness), "--trials", "5", status=3)
+    said = project.thunderjar(*run(harness), "--trials", "5", "-j", "1", status=3)
     assert "could not authenticate; check $" in said
     assert "thunderjar resume" in said
     result = only_result(project, "ERROR")
