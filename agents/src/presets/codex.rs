@@ -44,7 +44,7 @@ pub static PRESET: Preset = Preset {
         reads: &["**/AGENTS.md", "**/AGENTS.override.md", ".codex/**", ".agents/**"],
     },
     tool_files: &[],
-    optional_hosts: &["github.com", "api.github.com"],
+    optional_hosts: &[],
     variables: |_| {
         RequiredEnv::default()
             .keys(&["CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN"])

@@ -49,7 +49,7 @@ pub static PRESET: Preset = Preset {
         ".opencode/package-lock.json",
         ".opencode/bun.lock",
     ],
-    optional_hosts: &["registry.npmjs.org", "models.opencode.ai", "models.dev", "github.com"],
+    optional_hosts: &["registry.npmjs.org", "models.opencode.ai"],
     variables: RequiredEnv::of_provider,
     login: Some(LoginFile {
         path: ".local/share/opencode/auth.json",

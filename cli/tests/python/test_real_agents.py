@@ -11,6 +11,7 @@ from project import Project
 
 BUCKETS = ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"]
 WEB_TOOLS = ["WebSearch", "WebFetch", "web_search", "web_fetch", "webfetch", "websearch"]
+OPTIONAL_HOSTS = {"raw.githubusercontent.com", "models.opencode.ai", "registry.npmjs.org"}
 SONNET = "claude-sonnet-4-6"
 
 # The model, the pinned version and what the scripted answers add up to.
@@ -99,7 +100,7 @@ def test_the_providers_own_host_is_reached_through_the_workers_proxy(project, se
     use_providers_own_hosts(project, server)
     project.thunderjar(*run(harness))
     result = only_result(project, "PASS")
-    print(result["refusedHosts"])
+    assert set(result["refusedHosts"]) <= OPTIONAL_HOSTS
     assert server.tunnels and {it.removesuffix(":443") for it in server.tunnels} < set(HOSTS)
     assert all(KEY in request.headers for request in server.requests)
 
