@@ -13,24 +13,40 @@ const MOST_MODELS: usize = 20;
 
 #[derive(Clone, Default)]
 pub struct Metered {
-    by_model: BTreeMap<String, (Tokens, u64)>,
+    by_model: BTreeMap<String, ModelCount>,
+}
+
+#[derive(Clone, Default)]
+struct ModelCount {
+    tokens: Tokens,
+    answers: u64,
+    /// A server may answer under a name of its own, which has no price.
+    asked: String,
 }
 
 impl Metered {
-    /// Adds one answer.
-    pub fn add(&mut self, model: &str, tokens: Tokens) {
+    /// Adds one answer of `model`, to a request that named `asked`.
+    pub fn add(&mut self, model: &str, asked: &str, tokens: Tokens) {
         let has_room = self.by_model.len() < MOST_MODELS || self.by_model.contains_key(model);
-        let name = if has_room { model } else { "others" };
-        let (sum, answers) = self.by_model.entry(name.to_owned()).or_default();
-        (*sum, *answers) = (*sum + tokens, *answers + 1);
+        let count =
+            self.by_model.entry(if has_room { model } else { "others" }.to_owned()).or_default();
+        *count = ModelCount {
+            tokens: count.tokens + tokens,
+            answers: count.answers + 1,
+            asked: asked.to_owned(),
+        };
     }
 
     pub fn by_model(&self, prices: &Prices) -> Vec<ModelUsage> {
-        let priced = |(model, &(tokens, answers)): (&String, &(Tokens, u64))| {
-            let cost_usd = estimate_cost(&tokens.into(), model, prices);
-            let (turns, cost_estimated) = (Some(answers), cost_usd.is_some());
-            let usage = Usage { cost_usd, cost_estimated, turns, ..tokens.into() };
-            ModelUsage { model: model.clone(), usage }
+        let priced = |(model, count): (&String, &ModelCount)| {
+            let usage = Usage::from(count.tokens);
+            let cost_usd =
+                [model, &count.asked].iter().find_map(|name| estimate_cost(&usage, name, prices));
+            let (turns, cost_estimated) = (Some(count.answers), cost_usd.is_some());
+            ModelUsage {
+                model: model.clone(),
+                usage: Usage { cost_usd, cost_estimated, turns, ..usage },
+            }
         };
         self.by_model.iter().map(priced).collect()
     }
@@ -43,7 +59,7 @@ impl Metered {
     /// The run's usage. The harness's own cost stands if it `is_stated` in the usage file, or is
     /// for the same tokens, since it may know of prices that the table does not.
     pub fn correct(&self, own: Usage, is_stated: bool, prices: &Prices) -> Usage {
-        let tokens: Tokens = self.by_model.values().map(|(tokens, _)| *tokens).sum();
+        let tokens: Tokens = self.by_model.values().map(|it| it.tokens).sum();
         let (counted, told) = (tokens.total(), Tokens::from(own).total());
         // A harness that counts far more has also used a provider that is not behind the gateway.
         if self.by_model.is_empty() || told > counted.saturating_add(counted / 10) {
@@ -62,7 +78,7 @@ impl Metered {
                 (most, most.is_some())
             }
         };
-        let answers = self.by_model.values().map(|(_, answers)| answers).sum();
+        let answers = self.by_model.values().map(|it| it.answers).sum();
         Usage { cost_usd, cost_estimated, turns: own.turns.or(Some(answers)), ..tokens.into() }
     }
 }

@@ -9,7 +9,8 @@ use thunderjar_common::{
 
 use super::{
     AttemptRecord, AttemptStanding, Entry, Lease, Now, Order, Refusal, Scheduler, Write,
-    batch::RunState, publish,
+    batch::{Batch, RunState},
+    publish,
 };
 
 const MOST_RETRIES: u32 = 2;
@@ -52,7 +53,7 @@ impl Scheduler {
             run: attempt.run,
             number: attempt.number,
             outcome: execution.outcome,
-            standing: standing(&execution, &state, was_leased, batch.record.summary.state),
+            standing: standing(&execution, &state, was_leased, batch),
             delivered,
             cost_usd: execution.usage.cost_usd,
             is_doubtful: execution.error.as_ref().is_some_and(|it| !it.kind.is_outside_cause()),
@@ -176,15 +177,18 @@ fn standing(
     execution: &Execution,
     run: &RunState,
     was_leased: bool,
-    batch: BatchState,
+    batch: &Batch,
 ) -> AttemptStanding {
     let transient = execution.error.as_ref().is_some_and(|error| error.kind.is_transient());
-    let is_open = batch == BatchState::Open;
+    let is_open = batch.is_open();
     match execution.outcome {
         _ if run.is_graded() => AttemptStanding::Superseded,
         outcome if outcome.is_graded() => AttemptStanding::Counted,
         _ if !was_leased || run.outcome.is_some() => AttemptStanding::Superseded,
         _ if !run.leased.is_empty() => AttemptStanding::Retried,
+        Outcome::Cancelled if batch.is_spent_with(execution.usage.cost_usd) => {
+            AttemptStanding::Counted
+        }
         // The batch was resumed meanwhile, or the worker was told to exit at once.
         Outcome::Cancelled if is_open => AttemptStanding::Retried,
         _ if is_open && transient && run.retries < MOST_RETRIES => AttemptStanding::Retried,

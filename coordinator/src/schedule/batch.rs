@@ -281,6 +281,9 @@ impl Batch {
         let next = self.next_runs();
         let summary = &self.record.summary;
         self.record.summary.state = match next.first() {
+            None if summary.counts.cancelled > 0 && self.is_spent_with(None) => {
+                BatchState::OverBudget
+            }
             None if summary.counts.finished() < summary.runs => BatchState::Settled,
             None => BatchState::Done,
             Some(&(draw, _)) if !self.can_afford(draw, &next) => BatchState::OverBudget,

@@ -11,6 +11,7 @@ use super::{AttemptRecord, Order, Scheduler, batch::Batch};
 
 /// Runs that are under way may finish within this much of the budget, since a stopped one is wasted.
 const CEILING: f64 = 1.1;
+const ROUNDING: f64 = 1e-9;
 
 /// What each arm's graded attempts have cost.
 pub struct Costs(Vec<ArmCosts>);
@@ -59,7 +60,7 @@ impl Scheduler {
             let is_sound = self.leases.contains_key(attempt) && check_dollars(usd).is_ok();
             let Some(batch) = batch.filter(|_| is_sound) else { continue };
             batch.spending.insert((attempt.run, attempt.number), usd);
-            if batch.left_usd() != Some(0.0) {
+            if !batch.is_spent_with(None) {
                 continue;
             }
             let is_of_batch = |(id, _): &(&AttemptId, _)| id.batch == attempt.batch;
@@ -77,14 +78,20 @@ impl Batch {
     pub fn left_usd(&self) -> Option<f64> {
         let summary = &self.record.summary;
         let spent = summary.spent_usd.unwrap_or(0.0) + self.spending.values().sum::<f64>();
-        Some((summary.budget_usd? * CEILING - spent).max(0.0))
+        let left = summary.budget_usd? * CEILING - spent;
+        Some(if left < ROUNDING { 0.0 } else { left })
+    }
+
+    /// Whether nothing would be left once an attempt of this cost is charged.
+    pub fn is_spent_with(&self, cost_usd: Option<f64>) -> bool {
+        self.left_usd().is_some_and(|left| left - cost_usd.unwrap_or(0.0) < ROUNDING)
     }
 
     /// Whether a run of `draw` may start. A draw that has begun is finished, so that its pairs are
     /// whole, unless its runs would be stopped. A new one must fit beside what is spent, running
     /// and still owed.
     pub fn can_afford(&self, draw: u32, next: &[(u32, Run)]) -> bool {
-        if self.has_stopped_run && self.left_usd() == Some(0.0) {
+        if self.has_stopped_run && self.is_spent_with(None) {
             return false;
         }
         let Some(budget) = self.record.summary.budget_usd.filter(|_| draw >= self.frontier) else {
@@ -106,6 +113,6 @@ impl Batch {
                 None => {}
             }
         }
-        committed <= budget + 1e-9
+        committed <= budget + ROUNDING
     }
 }

@@ -167,6 +167,11 @@ impl Attempt<'_> {
         let (reported, metered) = (self.reported_usage()?, &ran.calls.metered);
         let own = summary.usage(reported, &harness.model, &harness.prices);
         execution.usage = metered.correct(own, reported.is_some(), &harness.prices);
+        // A budget stops a run by the gateway's count, so it must be charged no less.
+        let counted = metered.cost_usd(&harness.prices);
+        if ran.output.ending == Ending::Stopped && counted > execution.usage.cost_usd {
+            (execution.usage.cost_usd, execution.usage.cost_estimated) = (counted, true);
+        }
         execution.usage_by_model = metered.by_model(&harness.prices);
         Ok(())
     }

@@ -250,8 +250,8 @@ impl<'a> Attempt<'a> {
         started: Instant,
         finished: &mut Finished,
     ) -> Result<Outcome> {
-        let (baseline, key) = self.reach_baseline()?;
         self.join_others()?;
+        let (baseline, key) = self.reach_baseline()?;
         self.start_first_services(&baseline, &mut finished.execution)?;
         finished.execution.timings.setup_seconds = Some(seconds_since(started));
         let outcome = self.agent_then_grading(id, &baseline, key, finished);

@@ -149,6 +149,17 @@ impl Attempt<'_> {
         self.shell.network.start_agent(AgentAccess { hosts, gateway });
     }
 
+    /// A harness opens the network for its agent alone, so that all arms are graded alike.
+    pub(super) fn leave_open_network(&mut self, execution: &mut Execution) -> Result<()> {
+        if self.shell.session.borrow().reach() == self.shell.reach {
+            return Ok(());
+        }
+        let had_services = self.stop_services(execution);
+        self.shell.renew_session();
+        self.turn.take_if(|_| self.shell.session.borrow().has_own_network());
+        if had_services { self.start_services() } else { Ok(()) }
+    }
+
     /// Records what the run has been refused so far, and the limits that it has reached.
     pub(super) fn note_refusals(&self, execution: &mut Execution) {
         let is_plain = |host: &HostRule| self.shell.secrets.mask(host.host().as_bytes()).is_none();

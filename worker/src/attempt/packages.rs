@@ -39,6 +39,15 @@ impl Packages {
 }
 
 fn collect(repo: &Repository, tree: &Tree, folder: &Path, names: &mut Vec<PackageName>) {
+    if ["setup.py", "setup.cfg", "pyproject.toml"].iter().any(|it| tree.get_name(it).is_some()) {
+        let sources = tree.get_name("src").and_then(|it| repo.find_tree(it.id()).ok());
+        names.extend(
+            [Some(tree), sources.as_ref()]
+                .into_iter()
+                .flatten()
+                .flat_map(|it| python_packages(repo, it)),
+        );
+    }
     for entry in tree {
         let name = String::from_utf8_lossy(entry.name_bytes());
         let path = folder.join(&*name);
@@ -57,4 +66,15 @@ fn collect(repo: &Repository, tree: &Tree, folder: &Path, names: &mut Vec<Packag
             collect(repo, &tree, &path, names);
         }
     }
+}
+
+/// A manifest may compute its name, but an installed copy has these folders whatever that is.
+fn python_packages(repo: &Repository, tree: &Tree) -> Vec<PackageName> {
+    let is_package = |entry: &git2::TreeEntry| {
+        repo.find_tree(entry.id()).is_ok_and(|folder| folder.get_name("__init__.py").is_some())
+    };
+    let named = |entry: git2::TreeEntry| {
+        PackageName::new(Registry::PyPi, &String::from_utf8_lossy(entry.name_bytes()))
+    };
+    tree.iter().filter(is_package).map(named).collect()
 }

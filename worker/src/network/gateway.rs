@@ -22,6 +22,7 @@ use super::{
 use crate::{sandbox::StopFlag, secrets::Secrets, steps::Log};
 
 const REQUEST_BYTES: usize = 64 << 20;
+const SHORTEST_REAL_KEY: usize = 12;
 const ERROR_BYTES: usize = 1 << 20;
 /// The key goes nowhere else, since a provider may quote another header back.
 const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "x-goog-api-key", "api-key"];
@@ -52,6 +53,12 @@ impl Gateway {
             self.secrets.mask_text(&mut why);
             if ![StatusCode::UPGRADE_REQUIRED, StatusCode::NOT_FOUND].contains(&status) {
                 self.log.note(&format!("the gateway did not pass on {what}: {why}"));
+            }
+            if status == StatusCode::BAD_REQUEST {
+                self.meter.fail(ProviderError {
+                    kind: None,
+                    message: format!("the gateway refused the call: {why}"),
+                });
             }
             refusal(status, &why)
         })
@@ -189,7 +196,10 @@ impl Gateway {
         if hides_usage {
             head.headers.remove(CONTENT_LENGTH);
         }
+        let keys =
+            Vec::from_iter(self.routes.iter().flat_map(|it| &it.keys).map(|it| it.key.clone()));
         let read = move |bytes: Bytes| {
+            let bytes = without_keys_in_error(bytes, &keys);
             if hides_usage {
                 return open
                     .read(|reader| reader.push_and_hide_usage(&bytes))
@@ -207,6 +217,22 @@ impl Gateway {
         let body = body.map_frame(move |frame| frame.map_data(&read)).map_err(broke_off);
         Response::from_parts(head, body.boxed_unsync())
     }
+}
+
+/// An error may also come within a reply. Other text is left alone, since a local server's key may be any word.
+fn without_keys_in_error(bytes: Bytes, keys: &[String]) -> Bytes {
+    let text = String::from_utf8_lossy(&bytes);
+    if !text.contains("\"error\"") || !keys.iter().any(|key| text.contains(key)) {
+        return bytes;
+    }
+    let long_keys = keys.iter().filter(|key| key.len() >= SHORTEST_REAL_KEY);
+    let mut masked = bytes.to_vec();
+    for key in long_keys.map(String::as_bytes) {
+        while let Some(at) = masked.windows(key.len()).position(|it| it == key && it[0] != b'*') {
+            masked[at..at + key.len()].fill(b'*');
+        }
+    }
+    masked.into()
 }
 
 /// Returns whether the headers had a token of this route.

@@ -74,7 +74,7 @@ impl Meter {
         reader.finish();
         let calls = &mut state.calls;
         if let Some(tokens) = reader.tokens() {
-            calls.metered.add(reader.model().unwrap_or(&asked), tokens);
+            calls.metered.add(reader.model().unwrap_or(&asked), &asked, tokens);
         }
         match reader.error() {
             Some(error) => calls.last_error = Some(error.clone()),

@@ -29,8 +29,8 @@ use super::{
 use crate::steps::Log;
 
 const MOST_REFUSALS: usize = 50;
-/// More wait, so that one run cannot use up the worker's descriptors.
-const MOST_CONNECTIONS: usize = 128;
+/// To one port. More wait, so that one run cannot use up the worker's descriptors.
+const MOST_CONNECTIONS: usize = 256;
 
 /// What a run may reach while its agent works.
 pub struct AgentAccess {
@@ -49,7 +49,6 @@ pub struct RunNetwork {
     allow: Vec<HostRule>,
     agent: Mutex<Option<Arc<AgentPhase>>>,
     refusals: Mutex<Refusals>,
-    connections: Arc<Semaphore>,
     ended: CancellationToken,
     log: Log,
     runtime: Handle,
@@ -69,7 +68,6 @@ impl RunNetwork {
             allow,
             agent: Mutex::default(),
             refusals: Mutex::default(),
-            connections: Arc::new(Semaphore::new(MOST_CONNECTIONS)),
             ended: CancellationToken::new(),
             log,
             runtime: Handle::current(),
@@ -115,9 +113,9 @@ impl RunNetwork {
         let _runtime = self.runtime.enter();
         listener.set_nonblocking(true)?;
         let (port, listener) = (listener.local_addr()?.port(), TcpListener::from_std(listener)?);
-        let network = self.clone();
+        let (network, connections) = (self.clone(), Arc::new(Semaphore::new(MOST_CONNECTIONS)));
         spawn_until(&self.ended, async move {
-            while let Ok(permit) = network.connections.clone().acquire_owned().await {
+            while let Ok(permit) = connections.clone().acquire_owned().await {
                 match listener.accept().await {
                     Ok((stream, _)) => network.take(stream, port, Arc::new(permit)),
                     // The worker is out of descriptors, or the caller has gone.

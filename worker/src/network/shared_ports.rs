@@ -1,6 +1,6 @@
 //! Keeps a fixed port from changing a grade, where runs share the machine's network.
 //!
-//! While a run is graded, this watches for any new listener outside the slots' own ranges. It may be
+//! While a run is graded, this watches for any new listener on a port that is no slot's own. It may be
 //! the tests' or a neighbour's, so the run is graded again with no other under way, and the
 //! project's later runs are graded so from the start.
 
@@ -16,7 +16,7 @@ use thunderjar_common::ids::ProjectId;
 use crate::{
     sandbox::{StopFlag, listening_ports},
     steps::Stopped,
-    workspace::SLOT_PORTS,
+    workspace::Ports,
 };
 
 const POLL: Duration = Duration::from_millis(10);
@@ -94,10 +94,9 @@ impl SharedPorts {
     }
 
     pub fn has_new_listener(&self) -> bool {
-        let is_usual = |port| {
-            SLOT_PORTS.contains(port) || self.usual.get().is_some_and(|it| it.contains(port))
-        };
-        !listening_ports().iter().all(is_usual)
+        let listening = listening_ports();
+        let is_usual = |port: &u16| self.usual.get().is_some_and(|usual| usual.contains(port));
+        listening.iter().any(|port| !is_usual(port) && !Ports::is_slots_own(*port, &listening))
     }
 }
 

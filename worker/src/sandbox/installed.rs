@@ -92,6 +92,10 @@ fn search(folder: &Path, depth: usize, found: &mut BTreeSet<(Registry, PathBuf)>
 fn python_copies(folder: &Path, wanted: &[&PackageName]) -> Vec<PathBuf> {
     let mut copies = Vec::new();
     for record in entries(folder) {
+        if wanted.contains(&&PackageName::new(Registry::PyPi, name_of(&record))) {
+            copies.push(record);
+            continue;
+        }
         let Some(stem) = [".dist-info", ".egg-info", ".egg"]
             .iter()
             .find_map(|end| name_of(&record).strip_suffix(end))

@@ -21,7 +21,7 @@ pub use downloads::Downloads;
 pub use layout::{DataDir, clean, touch};
 pub use leftovers::Leftovers;
 pub use patch::Patch;
-pub use ports::{Ports, SLOT_PORTS};
+pub use ports::Ports;
 pub use repo_cache::RepoCache;
 pub use run_paths::RunPaths;
 pub use saved_changes::SavedChanges;

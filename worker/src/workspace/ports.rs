@@ -1,17 +1,18 @@
 //! Gives each slot on a machine a range of ports of its own.
 
 use std::{
+    collections::BTreeSet,
     net::{Ipv4Addr, TcpListener},
-    ops::Range,
 };
 
 use anyhow::{Context, Result};
 
-/// Below the ports that Linux hands to outgoing connections.
-const FIRST: u16 = 20_000;
+/// Below the ports that Linux hands to outgoing connections. No range starts at a round number, which a test might choose.
+const FIRST: u16 = 20_037;
 const RANGES: u16 = 250;
 const PORTS_PER_RANGE: u16 = 50;
-pub const SLOT_PORTS: Range<u16> = FIRST..FIRST + RANGES * PORTS_PER_RANGE;
+/// Those at the start of a range that services are taken to have been told of.
+const USUALLY_USED: u16 = 4;
 
 pub struct Ports {
     pub first: u16,
@@ -20,7 +21,21 @@ pub struct Ports {
     pub listener: TcpListener,
 }
 
+fn offset_of(port: u16) -> Option<u16> {
+    port.checked_sub(FIRST)
+        .filter(|it| it / PORTS_PER_RANGE < RANGES)
+        .map(|it| it % PORTS_PER_RANGE)
+}
+
 impl Ports {
+    /// Whether a port is one that some slot of this machine hands to its runs, or claims its range with.
+    pub fn is_slots_own(port: u16, listening: &BTreeSet<u16>) -> bool {
+        let last = PORTS_PER_RANGE - 1;
+        offset_of(port).is_some_and(|offset| {
+            (offset < USUALLY_USED || offset == last) && listening.contains(&(port - offset + last))
+        })
+    }
+
     pub fn last(&self) -> u16 {
         self.first + PORTS_PER_RANGE - 1
     }
@@ -36,7 +51,7 @@ impl Ports {
             TcpListener::bind((Ipv4Addr::LOCALHOST, first)).ok()?;
             Some(Self { first, listener: claim })
         };
-        preferred.into_iter().chain(ranges).find_map(claim).with_context(|| {
+        preferred.filter(|&port| offset_of(port) == Some(0)).into_iter().chain(ranges).find_map(claim).with_context(|| {
             format!(
                 "no range of ports is free on loopback; a machine can have {RANGES} slots at most"
             )

@@ -22,6 +22,8 @@ fn an_installed_copy_of_the_project_is_closed_and_its_neighbours_are_not() {
     let manifests = [
         ("pyproject.toml", "[project]\nname = 'My.Tally'"),
         ("packages/web/package.json", r#"{"name":"@my/web"}"#),
+        ("tools/setup.py", "setup(name=NAME)"),
+        ("tools/src/helper/__init__.py", ""),
     ];
     let mut project = Project::new(&manifests);
     let prefix = project.outside("prefix");
@@ -35,6 +37,7 @@ fn an_installed_copy_of_the_project_is_closed_and_its_neighbours_are_not() {
     for path in [
         python.join("tally/__init__.py"),
         python.join("shared/tally.py"),
+        python.join("helper/__init__.py"),
         node.join("@my/web/index.js"),
     ] {
         project.write(path, "the fix");
@@ -47,7 +50,7 @@ fn an_installed_copy_of_the_project_is_closed_and_its_neighbours_are_not() {
     };
     project.assert_outcome(&project.grade(&agent, checks(0), json!({})), "PASS");
     project.assert_outcome(
-        &project.grade(&agent, checks(2), json!({ "sandbox": { "read": [python] } })),
+        &project.grade(&agent, checks(3), json!({ "sandbox": { "read": [python] } })),
         "PASS",
     );
 }

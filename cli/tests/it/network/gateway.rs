@@ -23,7 +23,7 @@ fn provider(request: &Request) -> (u16, String) {
             json!({ "message": { "model": "claude-haiku-4-5", "usage": { "input_tokens": 100_000, "cache_read_input_tokens": 20, "cache_creation_input_tokens": 3, "output_tokens": 1 } } }),
             json!({ "usage": { "output_tokens": 40, "input_tokens": null } }),
         ]),
-        "/v1/responses" => json!({ "model": "gpt-5", "error": null, "usage": { "input_tokens": 70, "input_tokens_details": { "cached_tokens": 20 }, "output_tokens": 9 } }).to_string(),
+        "/v1/responses" => json!({ "model": "ours", "error": null, "usage": { "input_tokens": 70, "input_tokens_details": { "cached_tokens": 20 }, "output_tokens": 9 } }).to_string(),
         "/v1/chat/completions" if request.body.contains("include_usage") => events(&[
             json!({ "choices": [{ "delta": { "content": "hello" } }], "usage": null }),
             json!({ "choices": [], "usage": { "prompt_tokens": 11, "completion_tokens": 2 } }),
@@ -56,7 +56,7 @@ fn each_api_is_served_and_metered_and_the_key_is_nowhere_in_the_run() {
     let project = project_with(&server);
     let (start, end) = KEY.split_at(9);
     let script = format!(
-        r#"anthropic /v1/messages '{{}}'; anthropic /v1/messages '{{}}'; openai /responses '{{}}'
+        r#"anthropic /v1/messages '{{}}'; anthropic /v1/messages '{{}}'; openai /responses '{{"model":"gpt-5"}}'
         openai /chat/completions '{{"model":"gpt-5-mini","stream":true}}' > chat
         google '/v1beta/models/gemini-2.5-pro:streamGenerateContent?alt=sse' '{{}}'
         env | grep -E '^ANTHROPIC_|^http_proxy' > variables
@@ -86,11 +86,12 @@ fn each_api_is_served_and_metered_and_the_key_is_nowhere_in_the_run() {
     let expected = json!([
         ["claude-haiku-4-5", 200_000, 40, 6, 80],
         ["gemini-2.5-pro", 30, 0, 0, 7],
-        ["gpt-5", 50, 20, 0, 9],
         ["gpt-5-mini", 11, 0, 0, 2],
+        ["ours", 50, 20, 0, 9],
     ]);
     assert_eq!(json!(Vec::from_iter(by_model.map(|it| figures.map(|name| &it[name])))), expected);
     assert_eq!(result["usage"]["outputTokens"], 98);
+    assert!(result["usageByModel"][3]["costUsd"].is_number());
     assert!((0.2..0.201).contains(&result["usage"]["costUsd"].as_f64().unwrap()), "{result:#}");
 }
 
@@ -144,10 +145,32 @@ fn the_providers_error_is_known_at_first_hand() {
 }
 
 #[test]
+fn a_harness_that_no_model_answered_is_not_graded_and_never_hears_the_key() {
+    let server = Server::answering(|request| {
+        (
+            200,
+            events(&[
+                json!({ "error": { "message": format!("no such model for {}", request.head) } }),
+            ]),
+        )
+    });
+    let project = project_with(&server);
+    let script = "anthropic /v1/messages '{}' | grep 'sk-rea[l]' && touch done; true";
+    let result = project.grade("", [done()], harness(&project, script));
+    assert!(
+        result["error"]["message"].as_str().is_some_and(|it| it.contains("no such model")),
+        "{result:#}"
+    );
+}
+
+#[test]
 fn a_budget_stops_runs_that_spend_without_end() {
     let server = Server::answering(provider);
     let project = project_with(&server);
-    let mut more = harness(&project, "while :; do anthropic /v1/messages '{}'; done");
+    let mut more = harness(
+        &project,
+        r#"echo '{"costUsd":0}' > $THUNDERJAR_USAGE_FILE; while :; do anthropic /v1/messages '{}'; done"#,
+    );
     more["commands"]["harnesses"]["agent"]["assumedCostUsd"] = 0.1.into();
     project.configure("", [done()], more);
     project.thunderjar("run --trials 9 -j 3 --budget 2").says("budget");
@@ -155,7 +178,10 @@ fn a_budget_stops_runs_that_spend_without_end() {
     let calls = server.requests().len();
     assert!((22..=66).contains(&calls), "{calls}");
     let results = project.results();
-    assert!(results.iter().all(|result| result["outcome"] == "CANCELLED"), "{results:#?}");
+    assert!(
+        !results.is_empty() && results.iter().all(|it| it["outcome"] == "CANCELLED"),
+        "{results:#?}"
+    );
     let spent = project.thunderjar("list batches --format json").list();
     let spent: f64 = spent.iter().filter_map(|batch| batch["spentUsd"].as_f64()).sum();
     assert!((spent / 0.1002 - calls as f64).abs() < 0.1, "{spent} for {calls}");

@@ -149,7 +149,11 @@ fn a_harness_that_opens_the_network_is_compared_with_others_and_graded_like_them
         "env": { "PAGE": web.url },
         "commands": { "harnesses": { "web": { "command": agent, "network": "open" } } },
     });
-    project.configure(agent, [json!({ "type": "check", "path": "bench/check.sh" })], more);
+    project.configure(
+        agent,
+        [json!({ "type": "check", "path": "bench/check.sh" }), command("! curl -sf -m 5 $PAGE")],
+        more,
+    );
     let said = project.thunderjar("run").ok().stdout;
     assert!(!said.contains("not compared"), "{said}");
     for result in project.results() {

@@ -22,15 +22,16 @@ assert answer == b"new\n"
 
 #[test]
 fn sixteen_runs_on_one_fixed_port_each_get_their_own_grade() {
-    let project = Project::new(&[("check.py", CHECK), ("answer", "old\n")]);
+    let project =
+        Project::new(&[("check.py", CHECK), ("answer", "old\n"), (".gitignore", "built")]);
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     // No agent ends before all have begun, so that their tests would meet.
     let together =
         "echo >> $SHARED/begun; until test $(wc -l < $SHARED/begun) -ge 16; do sleep 0.05; done";
-    let wrong = json!({ "commands": { "harnesses": { "wrong": format!("echo bad > answer; {together}") } } });
+    let wrong = json!({ "commands": { "harnesses": { "wrong": format!("echo bad > answer; touch built; {together}") } } });
     project.configure(
-        &format!("echo new > answer; {together}"),
-        [command(&format!("/usr/bin/python3 check.py {port}"))],
+        &format!("echo new > answer; touch built; {together}"),
+        [command(&format!("/usr/bin/python3 check.py {port} && test -e built"))],
         wrong,
     );
     project.thunderjar("run --trials 8 -j 16").ok();

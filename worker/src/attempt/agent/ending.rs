@@ -51,15 +51,23 @@ impl HarnessEnd {
             || usage.turns > Some(0)
             || usage.cost_usd > Some(0.0);
         let suspects = suspects(refused, &[], model_answered || calls.last_error.is_some());
-        let error = calls.last_error.and_then(|ProviderError { kind, message }| {
-            Some(RunError::new(
-                kind?,
-                format!("the harness's last call to its model failed\n{message}"),
-            ))
-        });
+        let failed = |kind, message| {
+            RunError::new(kind, format!("the harness's last call to its model failed\n{message}"))
+        };
         // One that exits 0 with changes may have done without that call.
         let ended_well = ran.with_code(failures.hidden_code).ending == Ending::Exited(0);
-        let (interruption, obstacle) = if ended_well { (None, error) } else { (error, None) };
+        let (interruption, obstacle) = match calls.last_error {
+            Some(ProviderError { kind: Some(kind), message }) if ended_well => {
+                (None, Some(failed(kind, message)))
+            }
+            Some(ProviderError { kind: Some(kind), message }) => {
+                (Some(failed(kind, message)), None)
+            }
+            Some(ProviderError { message, .. }) if !model_answered => {
+                (None, Some(failed(ErrorKind::HarnessFailed, message)))
+            }
+            _ => (None, None),
+        };
         Self {
             // One that reaches a limit has at least been at work.
             model_answered: model_answered || ran.was_limited,

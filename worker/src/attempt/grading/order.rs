@@ -61,6 +61,7 @@ impl<'a, 'b> Grading<'a, 'b> {
             setup_problem: None,
         };
         if agent_files == AgentFiles::InPlace {
+            grading.attempt.leave_open_network(grading.execution)?;
             grading.guard()?;
             grading.flag_edited_settings()?;
         }
@@ -95,6 +96,7 @@ impl<'a, 'b> Grading<'a, 'b> {
         }
         let Some(ports) = self.attempt.shared_ports() else { return self.settle(stage, due) };
         let flags = self.execution.flags.clone();
+        let had_agents_files = stage == Stage::Commands && self.agent_files == AgentFiles::InPlace;
         let (settled, met_port) = ports.watch(|| self.settle(stage, due));
         if !met_port {
             return settled;
@@ -102,6 +104,9 @@ impl<'a, 'b> Grading<'a, 'b> {
         self.execution.flags = flags;
         self.leave_files()?;
         self.attempt.go_alone()?;
+        if had_agents_files {
+            self.bring_back_agents_files()?;
+        }
         self.settle(stage, due)
     }
 

@@ -10,7 +10,6 @@ use super::{AgentFiles, Grading};
 use crate::{
     files::Beneath,
     measure::{Grade, Grader},
-    sandbox::SandboxSession,
     steps::Disturbance,
     workspace::{Area, Leftovers, SavedChanges},
 };
@@ -143,13 +142,21 @@ impl Grading<'_, '_> {
         self.measure(due, self.attempt.spec.short_circuit && !is_control)
     }
 
+    /// The patch with the ignored files, so that what a command has changed in the others is undone.
+    pub(super) fn bring_back_agents_files(&mut self) -> Result<()> {
+        self.lay_on_baseline(Subject::Patch, &self.patch.clone(), Stage::Commands)?;
+        if let Some(leftovers) = self.leftovers.take() {
+            leftovers.bring_back(&Beneath::open(&self.attempt.slot.area(Area::Work))?)?;
+        }
+        self.agent_files = AgentFiles::InPlace;
+        self.attempt.start_services()
+    }
+
     /// Ends the run's processes, and sets aside what a harness has left outside its patch.
     pub(super) fn leave_files(&mut self) -> Result<()> {
         let attempt = &mut *self.attempt;
         let had_services = attempt.stop_services(self.execution);
-        let is_fit =
-            |it: &SandboxSession| it.outlasts_a_restore() && it.reach() == attempt.shell.reach;
-        if had_services || !is_fit(&attempt.shell.session.borrow()) {
+        if had_services || !attempt.shell.session.borrow().outlasts_a_restore() {
             attempt.shell.renew_session();
         }
         if self.agent_files != AgentFiles::Gone && attempt.spec.arm.agent.harness().is_some() {
