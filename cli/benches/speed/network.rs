@@ -59,11 +59,11 @@ fn with_provider(server: &Server, agent: &str) -> Project {
 
 fn first_byte() {
     let server = Server::answering(|_| (200, "data: {}\n\n".into()));
-    // One curl keeps its connection, as an agent's CLI does.
+    // One curl keeps its connection, as an agent's CLI does. The reply is one packet, so its end is its start.
     let agent = format!(
         r#"for way in DIRECT ANTHROPIC_BASE_URL; do
         curl -sf -H expect: -H "x-api-key: $ANTHROPIC_API_KEY" --data-binary @$SHARED/request -o /dev/null \
-          -w '%{{time_starttransfer}}\n' "$(printenv $way)/v1/messages?n=[1-{CALLS}]" > $SHARED/$way
+          -w '%{{time_total}}\n' "$(printenv $way)/v1/messages?n=[1-{CALLS}]" > $SHARED/$way
         done; touch done"#
     );
     let project = with_provider(&server, &agent);
