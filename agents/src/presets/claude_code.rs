@@ -52,7 +52,7 @@ pub static PRESET: Preset = Preset {
         path: ".claude/.credentials.json",
         moved_by: ("CLAUDE_CONFIG_DIR", ".claude"),
         copy,
- provider: Some("anthropic"),
+        provider: Some("anthropic"),
     }),
     sign_in: "set ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`",
     configure,
@@ -94,7 +94,10 @@ fn configure(run: &mut AgentHome) {
     let excludes: Vec<_> = above.collect();
     run.settings(".claude/settings.json", json!({ "claudeMdExcludes": excludes }));
     // A denial outranks the command's `--allowedTools`, and takes the tool from the model's list.
-    run.without_web(".claude/settings.json", json!({ "permissions": { "deny": ["WebFetch", "WebSearch"] } }));
+    run.without_web(
+        ".claude/settings.json",
+        json!({ "permissions": { "deny": ["WebFetch", "WebSearch"] } }),
+    );
 }
 
 const MODEL_USAGE: [&str; 4] =
@@ -156,7 +159,8 @@ impl Events {
         // Unlike `usage`, this covers subagents, as the cost does.
         let models = || event["modelUsage"].as_object().into_iter().flatten();
         let by_model = models().filter_map(|(_, usage)| Tokens::at(usage, MODEL_USAGE));
-        let tokens = by_model.reduce(|a, b| a + b).or(Tokens::at(&event["usage"], Tokens::ANTHROPIC));
+        let tokens =
+            by_model.reduce(|a, b| a + b).or(Tokens::at(&event["usage"], Tokens::ANTHROPIC));
         record.tokens = tokens.map(|tokens| tokens + self.earlier_sessions.0);
         record.cost_usd = event["total_cost_usd"].as_f64().map(|it| it + self.earlier_sessions.1);
         if let Some(turns) = event["num_turns"].as_u64() {

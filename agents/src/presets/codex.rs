@@ -50,7 +50,12 @@ pub static PRESET: Preset = Preset {
             .keys(&["CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN"])
             .settings(&["OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT"])
     },
-    login: Some(LoginFile { path: ".codex/auth.json", moved_by: ("CODEX_HOME", ".codex"), copy, provider: Some("openai") }),
+    login: Some(LoginFile {
+        path: ".codex/auth.json",
+        moved_by: ("CODEX_HOME", ".codex"),
+        copy,
+        provider: Some("openai"),
+    }),
     sign_in: "set OPENAI_API_KEY, or run `codex login`",
     configure,
     parser: || Box::<Events>::default(),
@@ -77,7 +82,7 @@ fn configure(run: &mut AgentHome) {
         settings["openai_base_url"] = url.into();
     }
     run.settings(".codex/config.toml", settings);
-run.without_web(".codex/config.toml", json!({ "web_search": "disabled" }));
+    run.without_web(".codex/config.toml", json!({ "web_search": "disabled" }));
 }
 
 fn tokens(usage: &Value) -> Option<Tokens> {

@@ -44,7 +44,12 @@ pub static PRESET: Preset = Preset {
         },
     }),
     sign_in: "set CURSOR_API_KEY, or run `agent login`",
-    configure: |run| run.without_web(".cursor/cli-config.json", json!({ "permissions": { "deny": ["WebFetch(*)"] } })),
+    configure: |run| {
+        run.without_web(
+            ".cursor/cli-config.json",
+            json!({ "permissions": { "deny": ["WebFetch(*)"] } }),
+        )
+    },
     parser: || Box::new(Events),
     sessions: None,
 };

@@ -55,7 +55,7 @@ pub static PRESET: Preset = Preset {
         moved_by: ("GEMINI_CLI_HOME", ""),
         // Google's access token lasts an hour, and using its refresh token does not spend it.
         copy: |content, _| Some(LoginCopy { content, expires: None }),
- provider: Some("google"),
+        provider: Some("google"),
     }),
     sign_in: "set GEMINI_API_KEY, or run `gemini` and sign in",
     configure,
@@ -80,7 +80,10 @@ fn configure(run: &mut AgentHome) {
         "general": { "enableAutoUpdate": false },
     });
     run.settings(".gemini/settings.json", settings);
-run.without_web(".gemini/settings.json", json!({ "tools": { "exclude": ["google_web_search", "web_fetch"] } }));
+    run.without_web(
+        ".gemini/settings.json",
+        json!({ "tools": { "exclude": ["google_web_search", "web_fetch"] } }),
+    );
 }
 
 const EDITING_TOOLS: [&str; 3] = ["write_file", "replace", "run_shell_command"];

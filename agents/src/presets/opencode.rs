@@ -55,7 +55,7 @@ pub static PRESET: Preset = Preset {
         path: ".local/share/opencode/auth.json",
         moved_by: ("XDG_DATA_HOME", ".local/share"),
         copy,
- provider: None,
+        provider: None,
     }),
     sign_in: "set the provider's key, such as ANTHROPIC_API_KEY, or run `opencode auth login`",
     configure,
@@ -93,7 +93,10 @@ fn configure(run: &mut AgentHome) {
         }
     }
     run.settings(".config/opencode/opencode.json", settings);
-    run.without_web(".config/opencode/opencode.json", json!({ "permission": { "webfetch": "deny", "websearch": "deny" } }));
+    run.without_web(
+        ".config/opencode/opencode.json",
+        json!({ "permission": { "webfetch": "deny", "websearch": "deny" } }),
+    );
 }
 
 struct Events;
