@@ -70,7 +70,7 @@ impl Sandbox {
             programs: Vec::new(),
             origin: None,
             copies: Vec::new(),
-            reach: if self.can_mount() { Reach::Sealed } else { Reach::Open },
+            reach: Reach::Sealed,
         })?;
         let variables =
             [("PATH".to_owned(), "/usr/bin:/bin:/run/current-system/sw/bin".to_owned())].into();

@@ -82,6 +82,18 @@ fn setup_runs_again_for_new_dependencies_with_no_secret_and_no_release_of_the_pr
 }
 
 #[test]
+fn a_fix_that_an_install_script_writes_into_the_source_does_not_count() {
+    let project = Project::new(&[("install.sh", ""), ("old.js", ""), ("edited.js", "")]);
+    let agent =
+        "echo own > edited.js; echo 'echo fetched | tee old.js edited.js > installed' > install.sh";
+    let hidden =
+        check(&project, "grep fetched installed && grep own edited.js && test ! -s old.js");
+    let result =
+        project.grade(agent, [hidden], json!({ "commands": { "setup": "sh install.sh" } }));
+    project.assert_outcome(&result, "PASS");
+}
+
+#[test]
 fn a_setup_that_needs_its_secret_is_not_the_patchs_failure() {
     let mut project = Project::new(&[("package.json", r#"{ "version": "1" }"#)]);
     project.set_env("TOKEN", "swordfish");

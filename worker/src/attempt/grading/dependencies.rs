@@ -15,7 +15,7 @@ use thunderjar_common::{
     plan::AgentStep,
     result::{ErrorKind, FlagKind, RunError},
     shell::Script,
-    toolchains::{NAMING_FILES, PackageName, lists_dependencies},
+    toolchains::{NAMING_FILES, PackageName, is_source, lists_dependencies},
 };
 
 use super::{
@@ -23,7 +23,7 @@ use super::{
     round::{Stage, Subject},
 };
 use crate::{
-    files::Beneath,
+    files::{Beneath, Kind},
     steps::Step,
     workspace::{Area, SavedChanges},
 };
@@ -58,7 +58,7 @@ impl Grading<'_, '_> {
         if !changes_dependencies && stage == Stage::Hidden {
             return Ok(None);
         }
-        let failure = self.run_setup(setup)?;
+        let failure = self.run_setup_on_patch(setup)?;
         // Among an agent's own files, the commands would have decided by themselves.
         if stage == Stage::Commands {
             return Ok(None);
@@ -90,7 +90,7 @@ impl Grading<'_, '_> {
         }
         // It may still get as far as the dependencies.
         self.lay_on_baseline(subject, changes, stage)?;
-        self.run_setup(setup)?;
+        self.run_setup_on_patch(setup)?;
         self.lay_solutions_tests().map(|()| None)
     }
 
@@ -103,6 +103,35 @@ impl Grading<'_, '_> {
             .iter()
             .filter(|it| it.path().ancestors().any(|part| globs.is_match(part)));
         Ok(kept.try_for_each(|change| changes.lay(change, &work))?)
+    }
+
+    /// It has the open network, so a script that the patch adds could fetch the fix. What it does to
+    /// the project's source files is therefore undone.
+    fn run_setup_on_patch(&mut self, command: &str) -> Result<Option<String>> {
+        let before = self.attempt.save_changes(self.baseline, "before-setup")?;
+        let failure = self.run_setup(command)?;
+        let after = self.attempt.save_changes(self.baseline, "after-setup")?;
+        let [laid, found] = [&before, &after]
+            .map(|all| HashMap::<_, _>::from_iter(all.changes.iter().map(|it| (it.path(), it))));
+        let slot = &*self.attempt.slot;
+        let (contents, work) =
+            (slot.contents(&self.attempt.cache.repo), Beneath::open(&slot.area(Area::Work))?);
+        let paths: HashSet<_> = before.paths().chain(after.paths()).collect();
+        for path in paths.into_iter().filter(|path| is_source(path) && !lists_dependencies(path)) {
+            let original =
+                self.baseline.work().get(path).filter(|it| !matches!(it.kind, Kind::Link(_)));
+            match (laid.get(path), found.get(path), original) {
+                // A new time would have it built again.
+                (Some(old), Some(new), _)
+                    if before.read(old, u64::MAX)? == after.read(new, u64::MAX)? => {}
+                (Some(old), ..) => before.lay(old, &work)?,
+                (None, _, Some(original)) => {
+                    work.write(path, &contents.read(original)?, original.mode)?
+                }
+                (None, _, None) => {}
+            }
+        }
+        Ok(failure)
     }
 
     /// Returns how it failed, if it did.

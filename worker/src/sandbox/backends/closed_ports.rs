@@ -10,8 +10,8 @@ use std::{
 
 use anyhow::Result;
 use landlock::{
-    AccessNet, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr, RulesetCreated,
-    RulesetCreatedAttr,
+    AccessFs, AccessNet, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, path_beneath_rules,
 };
 use thunderjar_common::toolchains::TOOLCHAINS;
 use url::Url;
@@ -24,7 +24,7 @@ const GIT: u16 = 9418;
 
 fn empty_ruleset() -> Result<RulesetCreated> {
     let required = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    Ok(required.handle_access(AccessNet::ConnectTcp)?.create()?)
+    Ok(required.handle_access(AccessNet::ConnectTcp)?.handle_access(AccessFs::Refer)?.create()?)
 }
 
 /// From Linux 6.7.
@@ -48,7 +48,9 @@ fn restrict_this_thread() -> Result<()> {
     let open = (FIRST_OPEN..=u16::MAX).filter(|port| *port != GIT && !closed.contains(port));
     let rules =
         open.map(|port| Ok::<_, landlock::RulesetError>(NetPort::new(port, AccessNet::ConnectTcp)));
-    empty_ruleset()?.add_rules(rules)?.restrict_self()?;
+    // Each layer of rules forbids a move between folders, unless it allows that itself.
+    let moves = path_beneath_rules(["/"], AccessFs::Refer);
+    empty_ruleset()?.add_rules(rules)?.add_rules(moves)?.restrict_self()?;
     Ok(())
 }
 
