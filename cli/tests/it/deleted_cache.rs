@@ -27,7 +27,8 @@ fn a_local_run_is_tried_again_whichever_phase_lost_its_files() {
         let project = Project::new(&[]).without_base_check();
         project.configure(&agent, [command(&check)], json!({}));
         let run = project.start("run --trials 3");
-        delete_during_the_wait(&project, &project.home.join(".cache"));
+        project.wait_for_lines("waits", 1);
+        delete_during_the_wait(&project, &project.cache());
         run.finish().ok().says("Passed 3/3");
         assert_eq!(attempts(&project.results()), 4);
     }

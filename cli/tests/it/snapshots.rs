@@ -121,7 +121,7 @@ fn a_damaged_cache_is_rebuilt() {
     let more = || json!({ "commands": { "setup": format!("{COUNTED}; echo whole > dep") } });
     project.grade("grep whole dep && rm dep && touch done", [done()], more());
     let mut damage = project.program("find");
-    damage.arg(project.home.join(".cache")).args([
+    damage.arg(project.cache()).args([
         "-path",
         "*/snapshots/*.pack",
         "-exec",

@@ -7,6 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use thunderjar_experiment::Checkout;
 
 use super::{Background, Output, binary};
 
@@ -49,6 +50,12 @@ impl Project {
     /// A path beside the repository.
     pub fn outside(&self, name: &str) -> PathBuf {
         self.folder.path().canonicalize().unwrap().join(name)
+    }
+
+    /// Where its slots are. Under Landlock they move out of HOME.
+    pub fn cache(&self) -> PathBuf {
+        let spare = Checkout::around(&self.root).unwrap().data().spare_worker_dir();
+        if spare.exists() { spare } else { self.home.join(".cache") }
     }
 
     /// A file that starts with `#!` is made executable.
