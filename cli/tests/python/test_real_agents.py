@@ -87,6 +87,8 @@ def web_tools_in(server):
     tools = [tool for it in server.requests for tool in json.loads(it.body).get("tools", [])]
     tools += [inner for tool in tools for inner in tool.get("functionDeclarations", [])]
     names = [tool.get("name", tool.get("type", "")) for tool in tools]
+    # Claude Code lists most of its tools in a message, one to a line.
+    names += [line for it in server.requests for line in it.body.split("\\n") if line in WEB_TOOLS]
     return [name for name in names if any(web in name for web in WEB_TOOLS)]
 
 
