@@ -66,7 +66,9 @@ impl fmt::Display for ValidationStatus {
                 "the base fails; give a `solution` to show that the task can be passed"
             }
             Self::AlreadyPassing => "already passing: the untouched base passes",
-            Self::Unsolvable => "unsolvable: the solution fails",
+            Self::Unsolvable => {
+                "unsolvable: the solution fails (tests reach only what `network` allows)"
+            }
             Self::Flaky => "flaky: the same files both pass and fail",
             Self::Error => "it could not be graded",
         })
