@@ -1,6 +1,6 @@
 //! How many runs this machine executes at once.
 
-use std::{collections::HashMap, num::NonZero};
+use std::num::NonZero;
 
 use thunderjar_common::plan::Plan;
 use thunderjar_worker::{Slots, machine_memory};
@@ -33,9 +33,8 @@ fn bearable(plan: &Plan) -> u32 {
     let of_run = plan.tasks.iter().map(|task| task.limits.memory.unwrap_or(USUAL_RUN_BYTES)).max();
     let by_memory =
         machine_memory().map_or(0, |it| it.available) / of_run.unwrap_or(USUAL_RUN_BYTES);
-    let harnesses = plan.arms.iter().filter_map(|arm| Some((&arm.harness, arm.agent.harness()?)));
-    let by_harness: HashMap<_, _> =
-        harnesses.map(|(id, it)| (id, it.max_concurrent.unwrap_or(USUAL_CONCURRENT))).collect();
-    let by_rates = by_harness.into_values().max().unwrap_or(u32::MAX);
+    let harnesses = plan.arms.iter().filter_map(|arm| arm.agent.harness());
+    let by_rates =
+        harnesses.map(|it| it.max_concurrent.unwrap_or(USUAL_CONCURRENT)).max().unwrap_or(u32::MAX);
     cores.min(by_memory).min(by_rates.into()) as u32
 }

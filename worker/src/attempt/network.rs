@@ -1,6 +1,6 @@
 //! Gives each phase of an attempt its network.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use anyhow::Result;
 use thunderjar_agents::ModelAccess;
@@ -112,13 +112,12 @@ pub fn connect(
     }
     let rules =
         allow.iter().chain(harness.iter().flat_map(|it| &it.network.allow)).chain(&access.hosts);
-    let mut local = Vec::from_iter(rules.filter_map(HostRule::local_port).chain([ports.last()]));
-    local.sort_unstable();
-    local.dedup();
-    if local[0] < FIRST_FREE_PORT && network_kind(agent_reach(spec), sandbox) != NetworkKind::Open {
+    let local = BTreeSet::from_iter(rules.filter_map(HostRule::local_port).chain([ports.last()]));
+    if let Some(port) = local.first().filter(|&&port| port < FIRST_FREE_PORT)
+        && network_kind(agent_reach(spec), sandbox) != NetworkKind::Open
+    {
         let message = format!(
-            "a run cannot be given localhost:{}; move that server to a port from {FIRST_FREE_PORT} up, or set `network: \"open\"`",
-            local[0]
+            "a run cannot be given localhost:{port}; move that server to a port from {FIRST_FREE_PORT} up, or set `network: \"open\"`"
         );
         return Err(RunError::new(ErrorKind::Unsupported, message).into());
     }
@@ -126,8 +125,10 @@ pub fn connect(
         network.listen(ports.listener.try_clone()?)?;
     }
     let serving = network.clone();
-    session.listeners =
-        Some(Listeners { ports: local, serve: Arc::new(move |it| serving.listen(it)) });
+    session.listeners = Some(Listeners {
+        ports: Vec::from_iter(local),
+        serve: Arc::new(move |it| serving.listen(it)),
+    });
     Ok(network)
 }
 
