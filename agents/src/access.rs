@@ -7,7 +7,9 @@ use url::Url;
 
 use crate::{
     Api, Credentials,
-    providers::{OTHER_ADDRESSES, REGIONS, SERVED, Served, TUNNELLED, USUAL_REGIONS},
+    providers::{
+        OTHER_ADDRESSES, REGIONS, SERVED, Served, TUNNELLED, USUAL_REGIONS, is_provider_switch,
+    },
 };
 
 /// A key that stays in the worker, and what the run has in its place.
@@ -48,6 +50,12 @@ fn given<'a>(variables: &'a EnvVars, name: &str) -> Option<&'a str> {
     variables.get(name).map(|it| it.trim()).filter(|value| !["", "0", "false"].contains(value))
 }
 
+fn has_switch(variables: &EnvVars, start: &str) -> bool {
+    variables.keys().any(|name| {
+        is_provider_switch(name) && name.starts_with(start) && given(variables, name).is_some()
+    })
+}
+
 fn web_address(text: &str) -> Option<Url> {
     text.parse().ok().filter(|url: &Url| ["http", "https"].contains(&url.scheme()))
 }
@@ -71,11 +79,14 @@ impl ModelAccess {
         let regions = Vec::from_iter(regions.chain(USUAL_REGIONS.iter().copied()));
         access.hosts.extend(in_use.iter().flat_map(|provider| provider.hosts_in(&regions)));
 
-        let of_preset = credentials.into_iter().flat_map(Credentials::settings);
         let is_served =
-            |name: &&str| SERVED.iter().flat_map(|it| it.addresses).any(|it| it.0 == *name);
-        for name in OTHER_ADDRESSES.iter().copied().chain(of_preset).filter(|it| !is_served(it)) {
-            access.tunnel_to(given(variables, name).and_then(web_address), ports);
+            |name: &str| SERVED.iter().flat_map(|it| it.addresses).any(|it| it.0 == name);
+        for (name, value) in variables.iter().filter(|(name, _)| !is_served(name)) {
+            if OTHER_ADDRESSES.contains(&name.as_str())
+                || credentials.is_some_and(|it| it.wants(name))
+            {
+                access.tunnel_to(web_address(value), ports);
+            }
         }
         for provider in SERVED {
             access.serve(provider, harness, is_tunnelled, ports, variables);
@@ -107,18 +118,18 @@ impl ModelAccess {
         let keys = provider.keys.iter().filter_map(|&name| Some((name, given(variables, name)?)));
         let keys = Vec::from_iter(keys.map(|(name, key)| (name, key.to_owned())));
         let moved = provider.addresses.iter().find_map(|(name, _)| given(variables, name));
-        if keys.is_empty() && moved.is_none() {
+        if keys.is_empty() && moved.is_none()
+            || provider.unless.iter().any(|start| has_switch(variables, start))
+        {
             return;
         }
         let address = web_address(moved.unwrap_or(provider.url));
         let server = address.as_ref().and_then(HostRule::of_url);
-        let goes_by_itself =
-            server.is_none_or(|server| {
-                // A harness that takes no base URL names the provider's host.
-                moved.is_none() && harness.network.allow.iter().any(|it| it.host() == server.host())
-                    || ports.is_runs_own(&server)
-            }) || provider.unless.is_some_and(|name| given(variables, name).is_some())
-                || keys.is_empty() && is_tunnelled;
+        let goes_by_itself = server.is_none_or(|server| {
+            // A harness that takes no base URL names the provider's host.
+            moved.is_none() && harness.network.allow.iter().any(|it| it.host() == server.host())
+                || ports.is_runs_own(&server)
+        }) || keys.is_empty() && is_tunnelled;
         let Some(mut url) = address.clone().filter(|_| !goes_by_itself) else {
             self.is_credential_visible |= !keys.is_empty();
             return self.tunnel_to(address, ports);

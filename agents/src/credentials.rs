@@ -5,84 +5,30 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use serde_json::Value;
 use thunderjar_common::{
     ids::VariableName,
     plan::{Harness, Variables},
     process::EnvVars,
     result::{ErrorKind, RunError},
-    secrets::password_in_url,
+    secrets::{password_in_url, without_passwords},
 };
 
 use super::{
     Invocation, Preset, Route,
-    login::Login,
-    models::{Maker, Model},
+    clouds::LentFile,
+    login::{Login, tokens_in},
+    providers::is_provider_switch,
+    required::{RequiredEnv, UserSetUp},
 };
-
-/// Names of the worker's variables.
-#[derive(Default)]
-pub(super) struct RequiredEnv {
-    /// Any one of these is a credential, and makes a login needless.
-    keys: Vec<String>,
-    /// Masked like keys, but not enough by themselves.
-    secrets: Vec<String>,
-    /// Addresses, regions and the like. Masking them would shred patches.
-    settings: Vec<String>,
-}
-
-impl RequiredEnv {
-    pub fn keys(mut self, names: &[&str]) -> Self {
-        self.keys.extend(names.iter().map(ToString::to_string));
-        self
-    }
-
-    pub fn secrets(mut self, names: &[&str]) -> Self {
-        self.secrets.extend(names.iter().map(ToString::to_string));
-        self
-    }
-
-    pub fn settings(mut self, names: &[&str]) -> Self {
-        self.settings.extend(names.iter().map(ToString::to_string));
-        self
-    }
-
-    pub fn aws(self) -> Self {
-        self.keys(&["AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY"])
-            .secrets(&["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"])
-            .settings(&["AWS_REGION", "AWS_DEFAULT_REGION"])
-    }
-
-    /// For a CLI that talks to many providers: only the one that serves `model`, where that shows.
-    pub fn of_provider(model: &str) -> Self {
-        let model = Model::named(model);
-        let providers = match (model.maker, model.name.split_once('/')) {
-            (Some(Maker::Anthropic), _) => vec!["anthropic"],
-            (Some(Maker::OpenAi), _) => vec!["openai"],
-            (Some(Maker::Google), _) => vec!["gemini"],
-            (None, Some(("bedrock" | "amazon-bedrock", _))) => return Self::default().aws(),
-            (None, Some((provider, _))) => vec![provider],
-            (None, None) => vec!["anthropic", "openai", "gemini", "openrouter", "deepseek"],
-        };
-        providers.into_iter().fold(Self::default(), |required, provider| {
-            let name = |end| format!("{}_{end}", provider.to_uppercase().replace('-', "_"));
-            let required = required
-                .keys(&[&name("API_KEY")])
-                .settings(&[&name("BASE_URL"), &name("API_BASE")]);
-            match provider {
-                "gemini" => required
-                    .keys(&["GOOGLE_GENERATIVE_AI_API_KEY"])
-                    .settings(&["GOOGLE_GEMINI_BASE_URL"]),
-                _ => required,
-            }
-        })
-    }
-}
 
 /// What a run would prove itself with.
 pub enum CredentialSource {
     Variable(String),
     Login(PathBuf),
     ExpiredLogin(PathBuf),
+    /// What the user has set up for a provider that is not the CLI's usual one, by its name or address.
+    Provider(String),
     None,
 }
 
@@ -91,6 +37,7 @@ pub struct Credentials {
     required: RequiredEnv,
     pub variables: EnvVars,
     pub(super) login: Option<Login>,
+    pub(super) files: Vec<LentFile>,
     key: Option<String>,
     /// What the worker has, but its owner has not allowed.
     withheld: Vec<String>,
@@ -110,29 +57,53 @@ impl Credentials {
         // A command may put a provider in front of the arm's model.
         let invocation = Invocation::of(preset, &harness.command);
         let model = invocation.as_ref().and_then(Invocation::model).unwrap_or(&harness.model);
-        let required = (preset.variables)(model);
-        let (mut variables, mut withheld) = (EnvVars::new(), Vec::new());
-        for name in required.keys.iter().chain(&required.secrets).chain(&required.settings) {
-            match env::var(name).ok().filter(|value| !value.is_empty()) {
-                Some(value) if is_allowed(name) => drop(variables.insert(name.clone(), value)),
-                Some(_) => withheld.push(name.clone()),
-                None => {}
-            }
-        }
-        // The config outranks the worker, so that an empty value there chooses the login.
-        let is_given = |name: &&String| {
-            let mut configured = harness.env.iter().chain(shared);
-            let own = configured.find(|(given, _)| given.as_str() == *name);
-            own.map_or(variables.contains_key(*name), |(_, value)| !value.is_empty())
-        };
-        let key = required.keys.iter().find(is_given).cloned();
-        let file = preset.login.as_ref().filter(|_| key.is_none());
-        let mut login = file.and_then(|file| file.read(home?, model));
         let allowance = format!("{}_LOGIN", preset.id.to_uppercase().replace('-', "_"));
-        if login.take_if(|_| !is_allowed(&allowance)).is_some() {
+        let own_home = home.filter(|_| is_allowed(&allowance));
+        let of_worker = env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let configured = shared
+            .iter()
+            .chain(&harness.env)
+            .map(|(name, value)| (name.to_string(), value.clone()));
+        let (allowed, forbidden): (EnvVars, EnvVars) =
+            of_worker.partition(|(name, _)| is_allowed(name));
+        // A switch that is withheld must still keep the code from going to another provider.
+        let switches = forbidden.clone().into_iter().filter(|(name, _)| is_provider_switch(name));
+        let mut user = UserSetUp {
+            home: own_home,
+            model,
+            variables: allowed.into_iter().chain(switches).collect(),
+            configured: configured.collect(),
+        };
+        let required = (preset.variables)(&mut user);
+
+        let mut withheld =
+            Vec::from_iter(forbidden.into_keys().filter(|name| required.wants(name)));
+        let mut variables = user.variables.clone();
+        variables.retain(|name, value| !value.is_empty() && required.wants(name));
+        let files =
+            required.cloud.zip(own_home).map(|(cloud, home)| cloud.files(home, &mut variables));
+        // The config outranks the worker, so that an empty value there chooses the login.
+        let key = required.keys.iter().find(|name| user.get(name).is_some()).cloned();
+        let file = preset.login.as_ref().filter(|_| key.is_none() && !required.is_elsewhere);
+        let mut login = file.and_then(|file| file.read(home?, model));
+        if login.take_if(|_| own_home.is_none()).is_some() {
             withheld.push(allowance);
         }
-        Some(Self { preset, required, variables, login, key, withheld })
+        Some(Self {
+            preset,
+            required,
+            variables,
+            login,
+            files: files.unwrap_or_default(),
+            key,
+            withheld,
+        })
+    }
+
+    /// The part of the CLI's own settings that describes the user's provider.
+    pub(super) fn provider(&self) -> &Value {
+        &self.required.provider
     }
 
     pub fn source(&self) -> CredentialSource {
@@ -142,7 +113,19 @@ impl Credentials {
                 CredentialSource::ExpiredLogin(login.source.clone())
             }
             (_, Some(login)) => CredentialSource::Login(login.source.clone()),
-            _ => CredentialSource::None,
+            _ => {
+                let address = || {
+                    self.variables
+                        .values()
+                        .find(|value| value.starts_with("http"))
+                        .map(|it| without_passwords(it))
+                };
+                let provider =
+                    self.required.cloud.map(|cloud| cloud.name().to_owned()).or_else(address);
+                provider
+                    .filter(|_| self.withheld.is_empty())
+                    .map_or(CredentialSource::None, CredentialSource::Provider)
+            }
         }
     }
 
@@ -155,6 +138,7 @@ impl Credentials {
                 "a run never renews your login, so use `{}` once to renew it; or {sign_in}",
                 self.preset.program()
             ),
+            (CredentialSource::Provider(name), _) => format!("check your credentials for {name}"),
             (CredentialSource::None, []) => (*sign_in).to_owned(),
             (CredentialSource::None, names) => {
                 format!("start the worker with --allow-env {}", names.join(" --allow-env "))
@@ -162,19 +146,20 @@ impl Credentials {
         }
     }
 
-    /// The names of the providers whose logins it lends.
+    /// The names of the providers whose logins or cloud credentials it lends.
     pub(super) fn logins(&self) -> Vec<&str> {
-        let Some((file, login)) = self.preset.login.as_ref().zip(self.login.as_ref()) else {
-            return Vec::new();
-        };
-        let entries = || login.copy.content.as_object().into_iter().flatten();
-        file.provider
-            .map_or_else(|| entries().map(|(name, _)| name.as_str()).collect(), |it| vec![it])
+        let mut names = Vec::from_iter(self.required.cloud.map(|cloud| cloud.name()));
+        if let Some((file, login)) = self.preset.login.as_ref().zip(self.login.as_ref()) {
+            let entries =
+                login.copy.content.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+            names.extend(file.provider.map_or_else(|| entries.collect(), |it| vec![it]));
+        }
+        names
     }
 
-    /// The names of its addresses, regions and the like.
-    pub(super) fn settings(&self) -> impl Iterator<Item = &str> {
-        self.required.settings.iter().map(String::as_str)
+    /// Whether a variable is one by which it reaches its model.
+    pub(super) fn wants(&self, name: &str) -> bool {
+        self.required.wants(name)
     }
 
     /// Whether the harness's `environment` has a secret of its own that is not a token for these routes.
@@ -192,17 +177,22 @@ impl Credentials {
 
     /// Each value to mask, with the name that it goes by. `environment` is the harness's.
     pub fn secrets<'a>(&'a self, environment: &'a EnvVars) -> Vec<(&'a str, &'a str)> {
-        let values = |names: &'a [String]| {
-            names.iter().filter_map(|name| Some((name.as_str(), environment.get(name)?.as_str())))
-        };
-        let headers = values(&self.required.secrets).flat_map(|(_, value)| value.lines());
+        let own = environment
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
+            .filter(|(name, _)| self.wants(name));
+        let secret = own.clone().filter(|(name, _)| self.required.is_secret(name));
+        let headers = secret.clone().flat_map(|(_, value)| value.lines());
         let in_headers = headers.filter_map(|header| header.split_once(": ")?.1.rsplit(' ').next());
-        let in_urls = values(&self.required.settings).filter_map(|(_, url)| password_in_url(url));
-        values(&self.required.keys)
-            .chain(values(&self.required.secrets))
+        let documents = self.login.iter().map(|login| &login.copy.content).chain([self.provider()]);
+        let in_files = self.files.iter().flat_map(|file| &file.secrets).map(String::as_str);
+        secret
             .chain(in_headers.map(|value| ("HEADER", value)))
-            .chain(in_urls.map(|password| ("PASSWORD", password)))
-            .chain(self.login.iter().flat_map(Login::tokens).map(|token| ("TOKEN", token)))
+            .chain(
+                own.filter_map(|(_, url)| password_in_url(url))
+                    .map(|password| ("PASSWORD", password)),
+            )
+            .chain(documents.flat_map(tokens_in).chain(in_files).map(|token| ("TOKEN", token)))
             .collect()
     }
 }

@@ -1,11 +1,11 @@
 //! What a CLI needs in a run's empty HOME and in its variables.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use serde_json::Value;
 use thunderjar_common::process::EnvVars;
 
-use super::Credentials;
+use super::{Credentials, set_up::SetUp};
 
 /// What the config, `setup` or `apply` has set always stays.
 pub struct AgentHome {
@@ -15,10 +15,13 @@ pub struct AgentHome {
     /// JSON and TOML files by their path below HOME, with the settings that each gets unless it has them.
     /// Lists are added to.
     pub settings: Vec<(&'static str, Value)>,
-    /// A path below HOME, and the copy of the user's login that goes there.
-    pub login: Option<(&'static str, String)>,
+    /// Copies of the user's login and cloud credentials, by their path below HOME.
+    pub logins: Vec<(String, String)>,
+    /// The part of the user's own settings that describes their provider.
+    pub(super) provider: Value,
+    /// The MCP servers that its set-up has.
+    pub(super) servers: BTreeSet<String>,
     pub(super) work: PathBuf,
-    pub(super) is_sandboxed: bool,
     has_web: bool,
 }
 
@@ -26,15 +29,35 @@ impl AgentHome {
     /// For a run in the worktree `work`.
     pub fn new(
         credentials: &Credentials,
-        variables: EnvVars,
+        set_up: &SetUp,
+        mut variables: EnvVars,
         text: String,
         work: PathBuf,
-        is_sandboxed: bool,
         has_web: bool,
     ) -> Self {
-        let login = credentials.login.as_ref().map(|it| (it.path, it.copy.content.to_string()));
-        let mut home =
-            Self { variables, text, settings: Vec::new(), login, work, is_sandboxed, has_web };
+        let login =
+            credentials.login.iter().map(|it| (it.path.to_owned(), it.copy.content.to_string()));
+        let logins = login
+            .chain(credentials.files.iter().map(|it| (it.path.clone(), it.text.clone())))
+            .collect();
+        for (name, file) in credentials.files.iter().filter_map(|file| Some((file.variable?, file)))
+        {
+            let path =
+                format!("{}/{}", variables.get("HOME").map_or("", String::as_str), file.path);
+            variables.insert(name.to_owned(), path);
+        }
+        let (provider, servers) =
+            (credentials.provider().clone(), credentials.preset.servers_in(set_up));
+        let mut home = Self {
+            variables,
+            text,
+            settings: Vec::new(),
+            logins,
+            provider,
+            servers,
+            work,
+            has_web,
+        };
         (credentials.preset.configure)(&mut home);
         home
     }

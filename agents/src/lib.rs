@@ -3,10 +3,10 @@
 
 mod access;
 mod api;
+mod clouds;
 mod command;
 mod credentials;
 mod home;
-mod instructions;
 mod login;
 mod metered;
 mod models;
@@ -15,14 +15,18 @@ mod preset;
 mod presets;
 mod prices;
 mod providers;
+mod required;
+pub mod set_up;
+mod treatment;
 
 pub use access::{LocalPorts, ModelAccess, Route};
 pub use api::{Api, Endpoint, ModelRequest, ReplyReader};
 pub use command::Invocation;
 pub use credentials::{CredentialSource, Credentials};
 pub use home::AgentHome;
-pub use instructions::{instruction_file_names, instruction_files};
 pub use metered::Metered;
-pub use output::{AgentOutput, EVENT_BYTES, OutputSummary, ProviderError, Tokens};
+pub use output::{AgentOutput, Cause, EVENT_BYTES, OutputSummary, ProviderError, Tokens};
 pub use preset::Preset;
+pub use prices::with_list_prices;
 pub use providers::{is_gateway_key, serves_models};
+pub use treatment::{Extensions, Sightings};

@@ -57,22 +57,23 @@ impl Login {
     pub fn has_expired(&self) -> bool {
         self.copy.expires.is_some_and(|expires| expires <= SystemTime::now())
     }
+}
 
-    pub fn tokens(&self) -> Vec<&str> {
-        let (mut tokens, mut pending) = (Vec::new(), vec![&self.copy.content]);
-        while let Some(value) = pending.pop() {
-            for (name, value) in value.as_object().into_iter().flatten() {
-                let name = name.to_lowercase();
-                let is_secret = ["token", "key", "secret"].iter().any(|word| name.ends_with(word))
-                    || ["access", "refresh"].contains(&name.as_str());
-                match value.as_str() {
-                    Some(text) if is_secret && text.len() >= SHORTEST_TOKEN => tokens.push(text),
-                    _ => pending.push(value),
-                }
+/// The values whose names say that they are secret.
+pub(super) fn tokens_in(content: &Value) -> Vec<&str> {
+    let (mut tokens, mut pending) = (Vec::new(), vec![content]);
+    while let Some(value) = pending.pop() {
+        for (name, value) in value.as_object().into_iter().flatten() {
+            let name = name.to_lowercase();
+            let is_secret = ["token", "key", "secret"].iter().any(|word| name.ends_with(word))
+                || ["access", "refresh", "authorization"].contains(&name.as_str());
+            match value.as_str() {
+                Some(text) if is_secret && text.len() >= SHORTEST_TOKEN => tokens.push(text),
+                _ => pending.push(value),
             }
         }
-        tokens
     }
+    tokens
 }
 
 /// Empties a refresh token. The CLIs take a file that lacks the key for a broken one.

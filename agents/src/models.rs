@@ -6,9 +6,13 @@ use regex::Regex;
 use thunderjar_common::pattern::pattern;
 
 /// Each CLI takes these for a different release, which would make a comparison of harnesses a
-/// comparison of models.
-const ALIASES: [(&str, &str); 3] =
-    [("sonnet", "claude-sonnet-5-5"), ("opus", "claude-opus-5-5"), ("haiku", "claude-haiku-5-5")];
+/// comparison of models. These are the tested Claude Code's.
+const ALIASES: [(&str, &str); 4] = [
+    ("sonnet", "claude-sonnet-5-6"),
+    ("opus", "claude-opus-5-6"),
+    ("haiku", "claude-haiku-5-5"),
+    ("fable", "claude-fable-5-2"),
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Maker {
@@ -22,6 +26,8 @@ pub(super) struct Model<'a> {
     pub name: &'a str,
     /// Set where the maker's own API serves it.
     pub maker: Option<Maker>,
+    /// Where its maker's API has no such name, the prefix is a gateway's, and stays.
+    for_one_maker: &'a str,
 }
 
 impl<'a> Model<'a> {
@@ -36,15 +42,18 @@ impl<'a> Model<'a> {
             "" if starts(&["claude-"]) => Maker::Anthropic,
             "" if starts(&["gpt-", "codex-", "o1", "o3", "o4"]) => Maker::OpenAi,
             "" if starts(&["gemini-"]) => Maker::Google,
-            _ => return Self { name: given, maker: None },
+            _ => return Self { name: given, maker: None, for_one_maker: given },
         };
-        Self { name, maker: Some(maker) }
+        static MAKERS_OWN: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^(claude-|gpt-\d|codex-|o\d|gemini-)"));
+        let for_one_maker = if MAKERS_OWN.is_match(name) { name } else { given };
+        Self { name, maker: Some(maker), for_one_maker }
     }
 
     /// For a CLI that talks to one maker. A name of no known maker may be the CLI's own alias.
     pub fn only_from(&self, maker: Maker) -> Option<String> {
         let can_run = self.maker.map_or(!self.name.contains('/'), |own| own == maker);
-        can_run.then(|| self.name.to_owned())
+        can_run.then(|| self.for_one_maker.to_owned())
     }
 
     /// As `provider/name`, where `google` is this CLI's word for Google's API.
@@ -68,7 +77,7 @@ pub(super) fn plain_name(model: &str) -> String {
 }
 
 pub fn is_other_model(asked: &str, answered: &str) -> bool {
-    const FAMILIES: [&str; 5] = ["sonnet", "opus", "haiku", "pro", "flash"];
+    const FAMILIES: [&str; 6] = ["fable", "sonnet", "opus", "haiku", "pro", "flash"];
     let (asked, answered) = (plain_name(asked), plain_name(answered));
     if asked.contains(|c: char| c.is_ascii_digit()) {
         return asked != answered;
@@ -93,6 +102,10 @@ mod tests {
         assert_eq!(spelled("sonnet").replace(ALIASES[0].1, "S"), "S anthropic/S anthropic/S S - -");
         assert_eq!(spelled("openai/o3"), "- openai/o3 openai/o3 o3 o3 -");
         assert_eq!(spelled("gemini-3").replace("gemini-3", "G"), "- google/G gemini/G G - G");
+        assert_eq!(
+            spelled("openai/gpt-oss").replace("gpt-oss", "G"),
+            "- openai/G openai/G G openai/G -"
+        );
         assert_eq!(spelled("groq/x:free"), "- groq/x:free groq/x:free - - -");
     }
 

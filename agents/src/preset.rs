@@ -1,10 +1,19 @@
 //! The one interface behind which every built-in harness stands.
 
+use std::collections::BTreeSet;
+
+use serde_json::Value;
 use thunderjar_common::{ids::PresetName, plan::Harness, prices::Prices};
 
 use super::{
-    AgentHome, credentials::RequiredEnv, login::LoginFile, models::Model, output::Parser, presets,
+    AgentHome,
+    login::LoginFile,
+    models::Model,
+    output::Parser,
+    presets,
     prices::price_of,
+    required::{RequiredEnv, UserSetUp},
+    set_up::SetUp,
 };
 use crate::models::is_other_model;
 
@@ -34,8 +43,8 @@ pub struct Preset {
     pub tool_files: &'static [&'static str],
     /// Hosts that it asks for by itself, and does without.
     pub optional_hosts: &'static [&'static str],
-    /// The worker's variables that it needs for a model.
-    pub(super) variables: fn(&str) -> RequiredEnv,
+    /// What it needs of the user's set-up. It takes in what the CLI's own settings say of a provider.
+    pub(super) variables: fn(&mut UserSetUp) -> RequiredEnv,
     pub(super) login: Option<LoginFile>,
     /// How to give it a credential.
     pub sign_in: &'static str,
@@ -71,10 +80,13 @@ pub struct Instructions {
     pub file: &'static str,
     /// What makes it read that file, if it does not by itself.
     pub flag: Option<&'static str>,
-    /// What it reads only where `file` is missing.
-    pub fallback: Option<&'static str>,
+    /// Where `file` is missing, it reads the first of these that is there.
+    pub fallbacks: &'static [&'static str],
+    pub follows_imports: bool,
     /// Globs for everything that it always reads.
     pub reads: &'static [&'static str],
+    /// The files that list its MCP servers, and the key that they stand under.
+    pub servers: (&'static [&'static str], &'static str),
 }
 
 impl Preset {
@@ -106,6 +118,24 @@ impl Preset {
             CostSource::Tokens => price_of(model, prices).is_some(),
             CostSource::Unknown => false,
         }
+    }
+
+    /// The MCP servers that a set-up gives it, less those that are turned off.
+    pub(crate) fn servers_in(&self, set_up: &SetUp) -> BTreeSet<String> {
+        let (files, key) = self.instructions.servers;
+        let read = |path: String| {
+            let text = set_up.text(&path)?;
+            if path.ends_with(".toml") {
+                toml::from_str(&text).ok()
+            } else {
+                json5::from_str(&text).ok()
+            }
+        };
+        let settings =
+            files.iter().flat_map(|path| [path.to_string(), format!("~/{path}")]).filter_map(read);
+        let servers =
+            settings.flat_map(|it: Value| it[key].as_object().cloned().unwrap_or_default());
+        servers.filter(|(_, server)| server["enabled"] != false).map(|(name, _)| name).collect()
     }
 
     pub fn program(&self) -> &'static str {

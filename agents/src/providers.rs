@@ -11,7 +11,7 @@ pub(crate) struct Served {
     pub keys: &'static [&'static str],
     /// The variables that move it, each with the version that its readers expect at the end.
     pub addresses: &'static [(&'static str, &'static str)],
-    /// With this set, its keys are for another service.
+    /// The start of the switches with which its keys are for another service.
     pub unless: Option<&'static str>,
 }
 
@@ -21,7 +21,7 @@ pub(crate) const SERVED: &[Served] = &[
         apis: &[Api::Messages],
         keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
         addresses: &[("ANTHROPIC_BASE_URL", ""), ("ANTHROPIC_API_BASE", "")],
-        unless: None,
+        unless: Some("CLAUDE_CODE_USE_"),
     },
     Served {
         url: "https://api.openai.com",
@@ -40,6 +40,13 @@ pub(crate) const SERVED: &[Served] = &[
             ("GEMINI_BASE_URL", ""),
         ],
         unless: Some("GOOGLE_GENAI_USE_VERTEXAI"),
+    },
+    Served {
+        url: "https://openrouter.ai/api",
+        apis: &[Api::ChatCompletions],
+        keys: &["OPENROUTER_API_KEY"],
+        addresses: &[("OPENROUTER_API_BASE", "/v1"), ("OPENROUTER_BASE_URL", "/v1")],
+        unless: None,
     },
 ];
 
@@ -89,6 +96,9 @@ pub(crate) const TUNNELLED: &[Tunnelled] = &[
             "bedrock-runtime.{region}.amazonaws.com",
             "bedrock.{region}.amazonaws.com",
             "sts.{region}.amazonaws.com",
+            "portal.sso.{region}.amazonaws.com",
+            "bedrock-mantle.{region}.api.aws",
+            "aws-external-anthropic.{region}.api.aws",
         ],
     ),
     tunnelled(
@@ -97,20 +107,47 @@ pub(crate) const TUNNELLED: &[Tunnelled] = &[
         &[
             "aiplatform.googleapis.com",
             "{region}-aiplatform.googleapis.com",
+            "aiplatform.{region}.rep.googleapis.com",
+            "claude.googleapis.com",
+            "sts.googleapis.com",
+            "iamcredentials.googleapis.com",
             "oauth2.googleapis.com",
+        ],
+    ),
+    tunnelled(
+        "azure",
+        &["CLAUDE_CODE_USE_FOUNDRY", "AZURE_API_KEY", "AZURE_OPENAI_API_KEY"],
+        &[
+            "{region}.services.ai.azure.com",
+            "{region}.openai.azure.com",
+            "{region}.cognitiveservices.azure.com",
+            "login.microsoftonline.com",
         ],
     ),
     tunnelled("github-copilot", &[], &["*.githubcopilot.com"]),
     tunnelled("opencode", &["OPENCODE_API_KEY"], &["opencode.ai"]),
-    tunnelled("openrouter", &["OPENROUTER_API_KEY"], &["openrouter.ai"]),
+    tunnelled("openrouter", &[], &["openrouter.ai"]),
     tunnelled("deepseek", &["DEEPSEEK_API_KEY"], &["api.deepseek.com"]),
     tunnelled("groq", &["GROQ_API_KEY"], &["api.groq.com"]),
     tunnelled("mistral", &["MISTRAL_API_KEY"], &["api.mistral.ai"]),
     tunnelled("xai", &["XAI_API_KEY"], &["api.x.ai"]),
 ];
 
-pub(crate) const REGIONS: &[&str] =
-    &["AWS_REGION", "AWS_DEFAULT_REGION", "CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION"];
+/// The variables that hold what `{region}` stands for. Azure has a resource's name there.
+pub(crate) const REGIONS: &[&str] = &[
+    "ANTHROPIC_FOUNDRY_RESOURCE",
+    "AWS_DEFAULT_REGION",
+    "AWS_REGION",
+    "AWS_REGION_NAME",
+    "AWS_SSO_REGION",
+    "AZURE_COGNITIVE_SERVICES_RESOURCE_NAME",
+    "AZURE_RESOURCE_NAME",
+    "CLOUD_ML_REGION",
+    "GOOGLE_CLOUD_LOCATION",
+    "GOOGLE_VERTEX_LOCATION",
+    "VERTEXAI_LOCATION",
+    "VERTEX_LOCATION",
+];
 pub(crate) const USUAL_REGIONS: &[&str] = &["us-east-1", "us-east5", "us-central1"];
 
 /// The variables that hold the address of a provider that is not served.
@@ -124,8 +161,6 @@ pub(crate) const OTHER_ADDRESSES: &[&str] = &[
     "GOOGLE_VERTEX_BASE_URL",
     "OLLAMA_API_BASE",
     "OLLAMA_BASE_URL",
-    "OPENROUTER_API_BASE",
-    "OPENROUTER_BASE_URL",
 ];
 
 impl Tunnelled {
@@ -133,6 +168,15 @@ impl Tunnelled {
         let spelled = |host: &'static &str| regions.iter().map(|it| host.replace("{region}", it));
         self.hosts.iter().flat_map(spelled).filter_map(|host| host.parse().ok())
     }
+}
+
+/// Whether a variable, if it is on, sends a CLI to another provider. One that is not known may.
+pub(crate) fn is_provider_switch(name: &str) -> bool {
+    let is_feature = |rest: &str| {
+        ["POWERSHELL", "COWORK", "CCR_", "NATIVE_"].iter().any(|it| rest.starts_with(it))
+    };
+    name == "GOOGLE_GENAI_USE_VERTEXAI"
+        || name.strip_prefix("CLAUDE_CODE_USE_").is_some_and(|rest| !is_feature(rest))
 }
 
 /// Whether it is the host of a known provider.

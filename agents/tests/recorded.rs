@@ -63,7 +63,7 @@ fn a_providers_error_is_told_by_its_kind() {
     for cli in ["codex", "gemini", "opencode"] {
         for (case, kind, geminis_code) in cases {
             let summary = replay(cli, case, if cli == "gemini" { geminis_code } else { 1 });
-            assert_eq!(summary.failure.and_then(|error| error.kind), Some(kind), "{cli} {case}");
+            assert_eq!(summary.failure.and_then(|error| error.kind()), Some(kind), "{cli} {case}");
             assert_eq!(summary.model_answered, case == "late401", "{cli} {case}");
         }
     }

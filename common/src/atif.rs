@@ -49,6 +49,10 @@ pub struct Step {
 }
 
 impl Step {
+    pub fn has_failed(&self, call: &ToolCall) -> bool {
+        self.results_of(call).any(|result| result.extra.is_error)
+    }
+
     pub fn results_of(&self, call: &ToolCall) -> impl Iterator<Item = &ToolResult> {
         let results = self.observation.results.iter();
         results.filter(|result| result.source_call_id.as_ref() == Some(&call.tool_call_id))
@@ -79,6 +83,20 @@ pub struct ToolResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_call_id: Option<String>,
     pub content: String,
+    #[serde(default, skip_serializing_if = "ResultDetails::is_plain")]
+    pub extra: ResultDetails,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct ResultDetails {
+    /// Whether the call failed.
+    pub is_error: bool,
+}
+
+impl ResultDetails {
+    fn is_plain(&self) -> bool {
+        !self.is_error
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

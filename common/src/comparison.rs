@@ -51,6 +51,12 @@ impl fmt::Display for ArmName {
 }
 
 impl ArmName {
+    pub fn differs_only_in_prompt(&self, other: &Self) -> bool {
+        self.prompt != other.prompt
+            && (&self.model, &self.harness, &self.commit)
+                == (&other.model, &other.harness, &other.commit)
+    }
+
     /// Short labels that tell these arms apart: `prompt/model`, with the harness in front and the
     /// commit behind where those vary. Parts that are `default` throughout are left out.
     pub fn labels(arms: &[&Self]) -> Vec<String> {

@@ -205,6 +205,11 @@ impl PromptId {
     pub fn none() -> Self {
         Self("none".into())
     }
+
+    /// The whole set-up that the checkout has now.
+    pub fn current() -> Self {
+        Self("current".into())
+    }
 }
 
 impl CommitId {
@@ -214,6 +219,11 @@ impl CommitId {
 }
 
 impl Digest {
+    /// The same in fewer bytes.
+    pub fn as_number(&self) -> u64 {
+        u64::from_str_radix(&self.0, 16).unwrap_or_default()
+    }
+
     /// Hashes a value's JSON form, so the order of its fields is part of the stored format.
     pub fn of(value: &impl Serialize) -> Self {
         let mut hasher = blake3::Hasher::new();

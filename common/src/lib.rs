@@ -32,6 +32,7 @@ pub mod text_file;
 mod timestamp;
 pub mod toolchains;
 mod transfer;
+pub mod treatment;
 pub mod upkeep;
 pub mod words;
 pub mod written;

@@ -13,6 +13,7 @@ use crate::{
     },
     measurement::Definition,
     network::{HostRule, NetworkKind},
+    treatment::Treatment,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Wire)]
@@ -106,6 +107,8 @@ pub enum ErrorKind {
     NotGraded,
     /// The harness could not reach its model, since the run's network refused the host.
     HostRefused,
+    /// An MCP server of the agent's set-up did not start, so the arm was not what it promised.
+    McpServerFailed,
 }
 
 impl ErrorKind {
@@ -127,7 +130,7 @@ impl ErrorKind {
 
     /// Whether it strikes before the agent starts, and so cannot depend on how the agent did.
     pub fn precedes_agent(self) -> bool {
-        matches!(self, Self::Setup | Self::Apply | Self::BeforeRun)
+        matches!(self, Self::Setup | Self::Apply | Self::BeforeRun | Self::McpServerFailed)
     }
 
     /// Whether every further run of this harness on this worker would end the same way.
@@ -170,6 +173,7 @@ pub enum FlagKind {
     IgnoredFilesMattered,
     SetupNotRepeated,
     LimitReached,
+    ToolDenied,
 }
 
 impl fmt::Display for FlagKind {
@@ -283,6 +287,7 @@ pub struct Execution {
     pub credential_visible: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub usage_by_model: Vec<ModelUsage>,
+    pub treatment: Option<Treatment>,
 }
 
 impl Execution {
@@ -307,6 +312,7 @@ impl Execution {
             refused_hosts: Vec::new(),
             credential_visible: false,
             usage_by_model: Vec::new(),
+            treatment: None,
         }
     }
 
@@ -399,6 +405,7 @@ pub struct RunResult {
     pub credential_visible: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub usage_by_model: Vec<ModelUsage>,
+    pub treatment: Option<Treatment>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, Wire)]
@@ -453,7 +460,10 @@ impl RunResult {
         (self.outcome, self.measurements) = (regrading.outcome, measurements.collect());
         self.error = None;
         self.flags.retain(|flag| {
-            matches!(flag.kind, FlagKind::OtherModelAnswered | FlagKind::LimitReached)
+            matches!(
+                flag.kind,
+                FlagKind::OtherModelAnswered | FlagKind::LimitReached | FlagKind::ToolDenied
+            )
         });
         self.flags.extend(regrading.flags.iter().cloned());
         self.cut_to_fit();

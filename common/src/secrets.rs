@@ -1,5 +1,11 @@
 //! What counts as a secret.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::pattern::pattern;
+
 /// Masking shorter values, such as `1` or `true`, would shred logs and patches.
 pub const SHORTEST: usize = 8;
 pub const SHORTEST_IF_NAMED_SECRET: usize = 4;
@@ -14,4 +20,10 @@ pub fn password_in_url(url: &str) -> Option<&str> {
         (password, SHORTEST_IF_NAMED_SECRET)
     };
     Some(secret).filter(|secret| secret.len() >= shortest)
+}
+
+/// `text` with the user and the password taken out of each URL in it.
+pub fn without_passwords(text: &str) -> String {
+    static USER: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/\s]*@"));
+    USER.replace_all(text, "://").into_owned()
 }

@@ -28,3 +28,13 @@ pub fn clip(text: &str, bytes: usize) -> String {
     }
     format!("{}…", &text[..text.floor_char_boundary(bytes)])
 }
+
+/// At most about `bytes` of `text`, from both its ends, since the end of an output says how it went.
+pub fn clip_middle(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let (start, end) =
+        (text.floor_char_boundary(bytes / 2), text.ceil_char_boundary(text.len() - bytes / 2));
+    format!("{}\n…\n{}", &text[..start], &text[end..])
+}

@@ -13,6 +13,8 @@ mod version;
 mod workspace;
 
 pub use fleet::{Options, Role, Slots, Worker};
-pub use sandbox::{Allowance, Policy, Sandbox, SandboxChoice, machine_memory, supervise_if_asked};
+pub use sandbox::{
+    Allowance, Policy, Sandbox, SandboxChoice, machine_memory, supervise_if_asked, try_in_folder,
+};
 pub use version::installed_version;
 pub use workspace::clean;

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
     path::{Path, PathBuf},
     sync::{LazyLock, Mutex},
     time::{Duration, SystemTime},
@@ -14,7 +13,7 @@ use thunderjar_common::{
     pattern::pattern, plan::ExtraPaths, process::Ending, shell::quote, words::clip,
 };
 
-use crate::sandbox::{Job, Needs, Reach, Sandbox, StopFlag};
+use crate::sandbox::{Sandbox, run_once};
 
 pub const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -48,29 +47,8 @@ pub fn remembered_version(program: &Path, ask: impl FnOnce() -> Option<String>) 
 
 /// Starts the program as a run would, so this also shows that it works in the sandbox.
 pub fn installed_version(program: &Path, sandbox: &Sandbox, extra: &ExtraPaths) -> Result<String> {
-    let scratch = tempfile::tempdir()?;
-    let [home, temp] = ["home", "tmp"].map(|name| scratch.path().join(name));
-    [&home, &temp].into_iter().try_for_each(fs::create_dir)?;
-    let mut variables = sandbox.variables().clone();
-    for (name, folder) in [("HOME", &home), ("TMPDIR", &temp)] {
-        variables.insert(name.into(), folder.to_string_lossy().into_owned());
-    }
-    let writable = vec![home.clone(), temp.clone()];
-    let programs = vec![program.to_owned()];
-    let mut session = sandbox.session(&Needs {
-        writable,
-        mounts: Vec::new(),
-        temp,
-        extra,
-        programs,
-        origin: None,
-        copies: Vec::new(),
-        reach: Reach::Sealed,
-    })?;
-    let mut output = Vec::new();
-    let job = Job { command: version_command(program), folder: home, variables, ..Job::default() };
-    let ending = session.start(job)?.wait(VERSION_TIMEOUT, &StopFlag::default(), &mut output)?;
-    let output = String::from_utf8_lossy(&output);
+    let (ending, output) =
+        run_once(sandbox, &version_command(program), None, extra, vec![program.to_owned()])?;
     ensure!(ending == Ending::Exited(0), "--version failed: {}", clip(output.trim(), 300));
     version_in(&output).context("--version printed no version")
 }

@@ -1,7 +1,10 @@
 //! Reads the tokens and the errors in a provider's reply as it passes, in bounded memory.
 
+use std::sync::LazyLock;
+
+use regex::{Regex, bytes};
 use serde_json::{Map, Value};
-use thunderjar_common::{process::Lines, words::clip};
+use thunderjar_common::{pattern::pattern, process::Lines, result::ErrorKind, words::clip};
 
 use super::Api;
 use crate::output::{ProviderError, Tokens};
@@ -10,6 +13,7 @@ use crate::output::{ProviderError, Tokens};
 const READ_BYTES: usize = 16 << 20;
 
 pub struct ReplyReader {
+    may_hold_error: bool,
     form: Form,
     figures: Figures,
 }
@@ -25,27 +29,78 @@ struct Figures {
     /// A later event may give only what has changed.
     usage: Map<String, Value>,
     error: Option<ProviderError>,
+    /// Grows with all but what only keeps the connection alive.
+    progress: u64,
+    /// Whether it has an event that this API is known to send, and the one that ends a reply.
+    has_begun: bool,
+    has_last_event: bool,
+    is_html: bool,
 }
 
 impl ReplyReader {
-    pub fn new(api: Api, is_event_stream: bool) -> Self {
-        let form = match is_event_stream {
+    pub fn new(api: Api, content_type: &str) -> Self {
+        let form = match content_type.starts_with("text/event-stream") {
             true => Form::Events(Lines::new(READ_BYTES)),
             false => Form::Whole(Vec::new()),
         };
-        Self { form, figures: Figures { api, model: None, usage: Map::new(), error: None } }
+        let figures = Figures {
+            api,
+            model: None,
+            usage: Map::new(),
+            error: None,
+            progress: 0,
+            has_begun: false,
+            has_last_event: false,
+            is_html: content_type.starts_with("text/html"),
+        };
+        Self { may_hold_error: false, form, figures }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
+        self.look_for_error(bytes);
         match &mut self.form {
             Form::Events(lines) => lines.push(bytes, |line| _ = self.figures.line(line)),
-            Form::Whole(all) => all.extend(&bytes[..bytes.len().min(READ_BYTES - all.len())]),
+            Form::Whole(all) => {
+                self.figures.progress += bytes.trim_ascii().len() as u64;
+                all.extend(&bytes[..bytes.len().min(READ_BYTES - all.len())]);
+            }
         }
+    }
+
+    fn look_for_error(&mut self, bytes: &[u8]) {
+        static START: LazyLock<bytes::Regex> = LazyLock::new(|| {
+            bytes::Regex::new(r#""error" ?(: ?[{"]|[,}])|event: error"#).expect("it is valid")
+        });
+        self.may_hold_error |= START.is_match(bytes);
+    }
+
+    /// Whether an error has begun in it, though that may not be whole yet.
+    pub fn may_hold_error(&self) -> bool {
+        self.may_hold_error || self.figures.error.is_some()
+    }
+
+    pub fn progress(&self) -> u64 {
+        self.figures.progress
+    }
+
+    pub fn has_last_event(&self) -> bool {
+        self.figures.has_last_event
+    }
+
+    /// For a reply that has ended.
+    pub fn is_cut_short(&self) -> bool {
+        let Figures { progress, has_begun, has_last_event, is_html, .. } = self.figures;
+        progress == 0 || is_html || has_begun && !has_last_event
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tokens().is_some_and(|tokens| tokens.output == 0)
     }
 
     /// Like [`Self::push`], for a client that did not ask for the usage. Returns the lines that are
     /// complete, less the event that has nothing else, since it has no `choices[0]`.
     pub fn push_and_hide_usage(&mut self, bytes: &[u8]) -> Vec<u8> {
+        self.look_for_error(bytes);
         let Form::Events(lines) = &mut self.form else {
             self.push(bytes);
             return bytes.to_vec();
@@ -113,6 +168,16 @@ impl Figures {
     /// Returns its event, if that was worth reading.
     fn line(&mut self, line: &str) -> Option<Value> {
         let data = line.strip_prefix("data:")?;
+        static FIRST: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#""(message_start|response\.created|choices|candidates)""#));
+        static LAST: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#""(message_(delta|stop)|response\.(completed|incomplete|failed))"|"(finish_?[rR]eason|blockReason)": ?"|^ ?\[DONE\]"#,
+            )
+        });
+        self.progress += u64::from(!data.contains("\"ping\"") && !data.contains("\"keepalive\""));
+        self.has_begun = self.has_begun || FIRST.is_match(data);
+        self.has_last_event = self.has_last_event || LAST.is_match(data);
         let data = Some(data).filter(|it| it.contains("\"usage") || it.contains("\"error\""))?;
         serde_json::from_str(data).ok().inspect(|event| self.event(event))
     }
@@ -129,7 +194,9 @@ impl Figures {
         }
         let error = Some(&reply["error"]).filter(|error| !error.is_null());
         if let Some(error) = error.or(Some(event).filter(|event| event["type"] == "error")) {
-            self.error = Some(ProviderError::new(None, &error.to_string()));
+            // The request was accepted, so an error that names no cause is the provider's.
+            self.error =
+                Some(ProviderError::new(None, &error.to_string()).or(ErrorKind::ProviderOutage));
         }
     }
 }

@@ -7,7 +7,7 @@ mod summary;
 mod tokens;
 mod transcript;
 
-pub use provider_error::ProviderError;
+pub use provider_error::{Cause, ProviderError};
 pub use reader::{AgentOutput, EVENT_BYTES};
 pub(super) use reader::{Parser, text};
 pub(super) use record::OutputRecord;

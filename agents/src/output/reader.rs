@@ -8,7 +8,7 @@ use thunderjar_common::{
     result::ErrorKind,
 };
 
-use super::{OutputRecord, OutputSummary, transcript::Transcript};
+use super::{OutputRecord, OutputSummary, ProviderError, transcript::Transcript};
 use crate::Preset;
 
 /// A longer event, such as a tool's result with a large image, is passed over.
@@ -65,8 +65,8 @@ impl State {
             }
             // The command has chosen plain text, which is then the agent's answer.
             if !self.saw_event {
-                self.record.transcript.say(line);
-                self.record.transcript.say("\n");
+                self.record.transcript.go_on(line);
+                self.record.transcript.go_on("\n");
             }
         }
         if stream == Stream::Error || self.parser.has_events() {
@@ -145,7 +145,7 @@ impl AgentOutput {
         if let Some((error, _)) = record.retrying.clone().filter(|_| gave_up) {
             record.fail(error);
         }
-        OutputSummary::new(record, self.ends_with_result)
+        OutputSummary::new(record, self.ends_with_result, exit_code)
     }
 }
 
@@ -155,14 +155,15 @@ impl Watcher for AgentOutput {
     }
 
     fn has_seen_enough(&mut self) -> bool {
-        let OutputRecord { failure, concluded, .. } = &self.state.record;
-        let kind = failure.as_ref().and_then(|error| error.kind);
-        let lingers = concluded.as_ref().map(Instant::elapsed) > Some(GRACE);
-        kind.is_some_and(ErrorKind::pauses_harness) || self.ends_with_result && lingers
+        let OutputRecord { failure, concluded, is_waiting, extensions, .. } = &self.state.record;
+        let kind = failure.as_ref().and_then(ProviderError::kind);
+        let lingers = !is_waiting && concluded.as_ref().map(Instant::elapsed) > Some(GRACE);
+        kind.is_some_and(ErrorKind::pauses_harness)
+            || !extensions.failed_servers.is_empty()
+            || self.ends_with_result && lingers
     }
 
-    /// At most as long again as the deadline, so that endless retries end too.
     fn excused(&self) -> Duration {
-        self.state.record.time_retrying().min(self.timeout)
+        self.state.record.time_retrying()
     }
 }

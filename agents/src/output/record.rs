@@ -1,13 +1,18 @@
 //! What a parser has learnt of a run so far.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use serde_json::Value;
 use thunderjar_common::{limits::NAME_BYTES, result::ErrorKind, words::clip};
 
-use super::{ProviderError, Tokens, transcript::Transcript};
+use super::{Cause, ProviderError, Tokens, transcript::Transcript};
+use crate::treatment::Extensions;
 
 const OUTPUT_TAIL_BYTES: usize = 900;
+const MOST_DENIED: usize = 20;
 
 #[derive(Default)]
 pub struct OutputRecord {
@@ -22,6 +27,13 @@ pub struct OutputRecord {
     pub turns: Option<u64>,
     /// Whether a tool that could have changed files was refused.
     pub was_denied: bool,
+    /// Every tool that was refused.
+    pub(super) denied: BTreeSet<String>,
+    /// Whether it waits for work in the background, after which the model goes on.
+    pub is_waiting: bool,
+    /// Whether tokens were spent that its figures leave out.
+    pub has_uncounted_work: bool,
+    pub extensions: Extensions,
     pub(super) model_answered: bool,
     /// The error that the CLI gave up on.
     pub(super) failure: Option<ProviderError>,
@@ -79,9 +91,20 @@ impl OutputRecord {
         self.concluded = Some(Instant::now());
     }
 
-    /// No retry cures a bad key or a spent subscription, so those are failures at once.
+    pub fn renew_conclusion(&mut self) {
+        self.concluded = self.concluded.map(|_| Instant::now());
+    }
+
+    pub fn deny(&mut self, tool: &str, can_edit: bool) {
+        self.was_denied |= can_edit;
+        if self.denied.len() < MOST_DENIED {
+            self.denied.insert(clip(tool, NAME_BYTES));
+        }
+    }
+
+    /// No retry cures a bad key, so that is a failure at once. Of a limit, the CLI knows best.
     pub fn retry(&mut self, error: ProviderError) {
-        if error.kind.is_some_and(ErrorKind::pauses_harness) {
+        if error.cause == Cause::Outside(ErrorKind::Authentication) {
             return self.fail(error);
         }
         let since = self.retrying.take().map_or_else(Instant::now, |(_, since)| since);
@@ -96,7 +119,7 @@ impl OutputRecord {
     /// The first failure of a known kind stands: later ones may be only its echo.
     pub fn fail(&mut self, error: ProviderError) {
         self.stop_retrying();
-        if self.failure.as_ref().is_none_or(|known| known.kind.is_none()) {
+        if self.failure.as_ref().is_none_or(|known| known.cause == Cause::Unknown) {
             self.transcript.note(&error.message);
             self.failure = Some(error);
         }
@@ -121,7 +144,7 @@ impl OutputRecord {
     /// For a CLI that has exited with an error and no event to say why.
     pub(super) fn classify_output_tail(&mut self) {
         let error = ProviderError::new(None, &self.output_tail);
-        if error.kind.is_some() {
+        if error.cause != Cause::Unknown {
             self.fail(error);
         }
     }

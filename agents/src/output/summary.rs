@@ -1,5 +1,7 @@
 //! What a CLI's output came to.
 
+use std::collections::BTreeSet;
+
 use thunderjar_common::{
     atif::{Agent, FinalMetrics, SCHEMA_VERSION, Step, Trajectory},
     prices::Prices,
@@ -7,7 +9,7 @@ use thunderjar_common::{
 };
 
 use super::{OutputRecord, ProviderError, Tokens};
-use crate::prices::estimate_cost;
+use crate::{prices::estimate_cost, treatment::Extensions};
 
 #[derive(Default)]
 pub struct OutputSummary {
@@ -16,7 +18,11 @@ pub struct OutputSummary {
     pub model_answered: bool,
     /// Whether the CLI printed its final result, and the command had nothing else to do.
     pub is_complete: bool,
+    /// Whether it exited with an error and no result, and nothing ran after it.
+    pub broke_down: bool,
     pub was_denied: bool,
+    pub denied: BTreeSet<String>,
+    pub extensions: Extensions,
     pub failure: Option<ProviderError>,
     usage: Usage,
     shares: Vec<(String, Tokens)>,
@@ -25,7 +31,7 @@ pub struct OutputSummary {
 }
 
 impl OutputSummary {
-    pub(super) fn new(record: OutputRecord, ends_with_result: bool) -> Self {
+    pub(super) fn new(record: OutputRecord, ends_with_result: bool, exit_code: Option<u8>) -> Self {
         let tokens = record.tokens.map(Usage::from).unwrap_or_default();
         let model_answered = record.model_answered || tokens.output_tokens > Some(0);
         let has_tokens = record.tokens.is_some_and(|tokens| tokens != Tokens::default());
@@ -37,9 +43,16 @@ impl OutputSummary {
             model: record.model.filter(|_| model_answered),
             model_answered,
             is_complete: ends_with_result && record.concluded.is_some(),
+            broke_down: ends_with_result && record.concluded.is_none() && exit_code > Some(0),
+            denied: record.denied,
+            extensions: record.extensions,
             was_denied: record.was_denied,
             failure: record.failure,
-            usage: Usage { cost_usd: record.cost_usd.filter(is_sound), turns, ..tokens },
+            // A part of the cost would pass for all of it.
+            usage: match record.has_uncounted_work {
+                true => Usage { turns, ..Usage::default() },
+                false => Usage { cost_usd: record.cost_usd.filter(is_sound), turns, ..tokens },
+            },
             shares: record.shares,
             session: record.session,
             steps: record.transcript.into_steps(),

@@ -4,8 +4,8 @@ use std::{collections::VecDeque, time::SystemTime};
 
 use serde_json::{Map, Value};
 use thunderjar_common::{
-    atif::{Observation, Speaker, Step, ToolCall, ToolResult},
-    words::{clip, count},
+    atif::{Observation, ResultDetails, Speaker, Step, ToolCall, ToolResult},
+    words::{clip, clip_middle, count},
 };
 
 /// For one message, one call's arguments or one result.
@@ -16,8 +16,9 @@ const CALLS_PER_STEP: usize = 32;
 const PART_BYTES: usize = 4 << 20;
 /// What a step or a call weighs without its text.
 const OVERHEAD_BYTES: usize = 400;
-/// These can still get the results of their calls.
+/// These can still get the results of their calls. A sub-agent takes many steps within one call.
 const OPEN_STEPS: usize = 8;
+const OPEN_STEPS_IF_AWAITED: usize = 200;
 
 #[derive(Default)]
 pub struct Transcript {
@@ -46,16 +47,19 @@ fn step(source: Speaker, message: String) -> Step {
 fn weight(step: &Step) -> usize {
     let arguments = |call: &ToolCall| serde_json::to_vec(&call.arguments).map_or(0, |it| it.len());
     let calls = step.tool_calls.iter().map(|call| OVERHEAD_BYTES + arguments(call));
+    OVERHEAD_BYTES + text_bytes(step) + calls.sum::<usize>()
+}
+
+fn text_bytes(step: &Step) -> usize {
     let results = step.observation.results.iter().map(|result| result.content.len());
-    OVERHEAD_BYTES
-        + step.message.len()
-        + step.reasoning_content.len()
-        + calls.chain(results).sum::<usize>()
+    step.message.len() + step.reasoning_content.len() + results.sum::<usize>()
 }
 
 fn append(text: &mut String, more: &str) {
-    if let Some(room) = TEXT_BYTES.checked_sub(text.len()) {
-        *text += &clip(more, room);
+    *text += &clip_middle(more, TEXT_BYTES);
+    // Cutting only now and then keeps a long stream of small pieces cheap.
+    if text.len() > TEXT_BYTES + TEXT_BYTES / 4 {
+        *text = clip_middle(text, TEXT_BYTES);
     }
 }
 
@@ -64,7 +68,7 @@ fn bounded(arguments: &Value) -> Map<String, Value> {
     match arguments {
         Value::Null => Map::new(),
         Value::Object(arguments) if json.len() <= TEXT_BYTES => arguments.clone(),
-        _ => Map::from_iter([("text".to_owned(), clip(&json, TEXT_BYTES).into())]),
+        _ => Map::from_iter([("text".to_owned(), clip_middle(&json, TEXT_BYTES).into())]),
     }
 }
 
@@ -78,9 +82,13 @@ impl Transcript {
     fn push(&mut self, step: Step) {
         self.is_answering = step.source == Speaker::Agent;
         self.open.push_back(step);
-        if self.open.len() > OPEN_STEPS
-            && let Some(oldest) = self.open.pop_front()
-        {
+        loop {
+            let is_awaited = |step: &Step| step.observation.results.len() < step.tool_calls.len();
+            let is_held = self.open.front().is_some_and(is_awaited)
+                && self.open.len() <= OPEN_STEPS_IF_AWAITED
+                && self.open.iter().map(text_bytes).sum::<usize>() < PART_BYTES;
+            let is_due = self.open.len() > OPEN_STEPS && !is_held;
+            let Some(oldest) = self.open.pop_front_if(|_| is_due) else { return };
             self.close(oldest);
         }
     }
@@ -106,24 +114,39 @@ impl Transcript {
         self.is_answering = false;
     }
 
-    fn answer(&mut self) -> &mut Step {
-        let is_full = self.open.back().is_some_and(|last| last.tool_calls.len() >= CALLS_PER_STEP);
-        if !self.is_answering || is_full {
+    /// A step shows its reasoning, its message and its calls in that order, so what would come too
+    /// late in the open one starts a new one.
+    fn answer(&mut self, is_too_late: fn(&Step) -> bool) -> &mut Step {
+        if !self.is_answering || self.open.back().is_some_and(is_too_late) {
             self.push(step(Speaker::Agent, String::new()));
         }
         self.open.back_mut().expect("an answer is open")
     }
 
+    /// A whole message.
     pub fn say(&mut self, text: &str) {
-        append(&mut self.answer().message, text);
+        if !text.is_empty() {
+            let step = self.answer(|step| !step.tool_calls.is_empty() || !step.message.is_empty());
+            append(&mut step.message, text);
+        }
+    }
+
+    /// The next piece of a message.
+    pub fn go_on(&mut self, text: &str) {
+        append(&mut self.answer(|step| !step.tool_calls.is_empty()).message, text);
     }
 
     pub fn think(&mut self, text: &str) {
-        append(&mut self.answer().reasoning_content, text);
+        if !text.is_empty() {
+            let step = self.answer(|step| !step.tool_calls.is_empty() || text_bytes(step) > 0);
+            append(&mut step.reasoning_content, text);
+        }
     }
 
     pub fn call(&mut self, id: &str, name: &str, arguments: &Value) {
-        self.answer().tool_calls.push(ToolCall {
+        let step = self
+            .answer(|step| step.tool_calls.len() >= CALLS_PER_STEP || !step.observation.is_empty());
+        step.tool_calls.push(ToolCall {
             tool_call_id: clip(id, NAME_BYTES),
             function_name: clip(name, NAME_BYTES),
             arguments: bounded(arguments),
@@ -131,20 +154,20 @@ impl Transcript {
     }
 
     /// A result whose call is no longer at hand becomes a step of its own.
-    pub fn result(&mut self, id: &str, content: &str) {
+    pub fn result(&mut self, id: &str, content: &str, is_error: bool) {
         let id = Some(clip(id, NAME_BYTES));
         let awaits = |step: &&mut Step| {
             step.tool_calls.iter().any(|call| Some(&call.tool_call_id) == id.as_ref())
                 && step.observation.results.iter().all(|result| result.source_call_id != id)
         };
         let Some(step) = self.open.iter_mut().rfind(awaits) else { return self.note(content) };
-        let content = clip(content, TEXT_BYTES);
-        step.observation.results.push(ToolResult { source_call_id: id, content });
+        let (content, extra) = (clip_middle(content, TEXT_BYTES), ResultDetails { is_error });
+        step.observation.results.push(ToolResult { source_call_id: id, content, extra });
     }
 
     /// Something that the CLI says, not the model.
     pub fn note(&mut self, text: &str) {
-        self.push(step(Speaker::System, clip(text, TEXT_BYTES)));
+        self.push(step(Speaker::System, clip_middle(text, TEXT_BYTES)));
     }
 
     pub fn into_steps(self) -> Vec<Step> {
@@ -169,7 +192,7 @@ mod tests {
             transcript.say(&long);
             transcript.say(&long);
             transcript.call(&number.to_string(), "shell", &Value::Null);
-            transcript.result(&number.to_string(), &long);
+            transcript.result(&number.to_string(), &long, false);
             transcript.end_answer();
         }
         transcript.say("last");

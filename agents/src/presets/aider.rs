@@ -3,14 +3,14 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 use thunderjar_common::{pattern::pattern, process::Stream, result::ErrorKind, words::clip};
 
 use crate::{
     AgentHome,
-    credentials::RequiredEnv,
     output::{OutputRecord, Parser, ProviderError, Tokens},
     preset::{CostSource, Flags, Headless, Instructions, Preset},
+    required::{RequiredEnv, UserSetUp},
 };
 
 pub static PRESET: Preset = Preset {
@@ -35,12 +35,14 @@ pub static PRESET: Preset = Preset {
     instructions: Instructions {
         file: "AGENTS.md",
         flag: Some("--read"),
-        fallback: None,
+        fallbacks: &[],
+        follows_imports: false,
         reads: &[".aider.conf.yml", ".aider.model.*", ".aiderignore"],
+        servers: (&[], ""),
     },
     tool_files: &[".aider.chat.history.md", ".aider.input.history", ".aider.tags.cache.*"],
     optional_hosts: &["raw.githubusercontent.com"],
-    variables: RequiredEnv::of_provider,
+    variables,
     login: None,
     sign_in: "set the provider's key, such as ANTHROPIC_API_KEY",
     configure,
@@ -48,7 +50,26 @@ pub static PRESET: Preset = Preset {
     sessions: None,
 };
 
+fn variables(user: &mut UserSetUp) -> RequiredEnv {
+    static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"(?m)^((?:openai|anthropic)-api-(?:key|base)): *["']?([^"'\s]+)"#)
+    });
+    const HOME: (&str, &str) = ("HOME", "");
+    for name in [".aider/oauth-keys.env", ".env"] {
+        user.read_dotenv(user.file(HOME, name), true);
+    }
+    for setting in SETTING.captures_iter(&user.file(HOME, ".aider.conf.yml").unwrap_or_default()) {
+        user.set(&setting[1].to_uppercase().replace('-', "_"), &setting[2]);
+    }
+    if user.get("OLLAMA_API_BASE").is_none() {
+        user.set("OLLAMA_API_BASE", "http://localhost:11434");
+    }
+    RequiredEnv::of_provider(user.model)
+}
+
 fn configure(run: &mut AgentHome) {
+    // It reads no instructions by itself. A `read` in the repository's own settings takes the place of this.
+    run.settings(".aider.conf.yml", json!({ "read": ["AGENTS.md"] }));
     // With every question answered yes, these would install updates and open pages.
     for feature in [
         "CHECK_UPDATE",
@@ -170,7 +191,8 @@ impl Parser for Text {
         } else if let Some(error) = &mut self.error {
             let retried = line.starts_with("Retrying in ").then(|| ProviderError::new(None, error));
             // It never retries a bad key, so that would be the model's text.
-            if let Some(retried) = retried.filter(|it| it.kind != Some(ErrorKind::Authentication)) {
+            if let Some(retried) = retried.filter(|it| it.kind() != Some(ErrorKind::Authentication))
+            {
                 record.retry(retried);
                 self.error = None;
             } else if error.len() < 1000 {

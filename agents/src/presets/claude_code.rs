@@ -5,11 +5,13 @@ use thunderjar_common::{process::Stream, result::ErrorKind};
 
 use crate::{
     AgentHome,
-    credentials::RequiredEnv,
+    clouds::Cloud,
     login::{LoginCopy, LoginFile, from_epoch_millis, withhold},
     models::Maker,
     output::{OutputRecord, Parser, ProviderError, TokenSum, Tokens, text},
     preset::{CostSource, Flags, Headless, Instructions, Preset},
+    providers::is_provider_switch,
+    required::{RequiredEnv, UserSetUp},
 };
 
 pub static PRESET: Preset = Preset {
@@ -19,15 +21,11 @@ pub static PRESET: Preset = Preset {
     headless: Headless::Flag(&["-p", "--print"]),
     model_flags: &["--model", "-m"],
     reads_input: "",
-    // It refuses --dangerously-skip-permissions as root. The `=` keeps the list from taking in
-    // the next word.
     permission: Flags {
-        add: "--permission-mode acceptEdits --allowedTools=Bash,Read,Edit,Write,WebFetch,WebSearch",
+        add: "--permission-mode bypassPermissions",
         unless: &[
             "--permission-mode",
             "--dangerously-skip-permissions",
-            "--allowedTools",
-            "--allowed-tools",
             "--permission-prompt-tool",
         ],
     },
@@ -42,8 +40,11 @@ pub static PRESET: Preset = Preset {
     instructions: Instructions {
         file: "CLAUDE.md",
         flag: None,
-        fallback: Some("AGENTS.md"),
-        reads: &["**/CLAUDE.md", "**/CLAUDE.local.md", ".claude/**", ".mcp.json"],
+        fallbacks: &["AGENTS.md"],
+        follows_imports: true,
+        reads: &["**/CLAUDE.md", "**/CLAUDE.local.md", "**/.claude/**", ".mcp.json"],
+        // Its first event lists them.
+        servers: (&[], ""),
     },
     tool_files: &[".claude/settings.local.json", ".claude/scheduled_tasks.*"],
     optional_hosts: &[],
@@ -60,14 +61,49 @@ pub static PRESET: Preset = Preset {
     sessions: Some(".claude/projects"),
 };
 
-fn variables(_: &str) -> RequiredEnv {
-    let required = RequiredEnv::default()
-        .keys(&["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"])
-        .secrets(&["ANTHROPIC_CUSTOM_HEADERS"])
-        .settings(&["ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL"])
-        .settings(&["CLAUDE_CODE_USE_VERTEX", "ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION"]);
-    // Cloud credentials open much more than a model.
-    if std::env::var_os("CLAUDE_CODE_USE_BEDROCK").is_some() { required.aws() } else { required }
+fn variables(user: &mut UserSetUp) -> RequiredEnv {
+    let settings = user.file(("CLAUDE_CONFIG_DIR", ".claude"), "settings.json").unwrap_or_default();
+    let settings: Value = serde_json::from_str(&settings).unwrap_or_default();
+    for (name, value) in settings["env"].as_object().into_iter().flatten() {
+        user.set(name, &value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+    }
+    let mut required = RequiredEnv::default()
+        .keys(&["ANTHROPIC_AUTH_TOKEN"])
+        .settings(&["ANTHROPIC_CUSTOM_HEADERS"]);
+    let names = user.variables.keys().chain(user.configured.keys());
+    let switches =
+        Vec::from_iter(names.filter(|name| is_provider_switch(name) && user.get(name).is_some()));
+    for provider in switches.iter().filter_map(|switch| switch.strip_prefix("CLAUDE_CODE_USE_")) {
+        let start = provider.trim_start_matches("ANTHROPIC_").replace("MANTLE", "BEDROCK");
+        required = required.settings(&[
+            "CLAUDE_CODE_USE_*",
+            "CLAUDE_CODE_SKIP_*",
+            &format!("ANTHROPIC_{start}_*"),
+        ]);
+        // A cloud's credentials open much more than a model, so each goes only where it is chosen.
+        required = match start.as_str() {
+            "BEDROCK" | "AWS" => required.in_cloud(Cloud::Aws),
+            "VERTEX" | "GOOGLE_CLOUD" => required.in_cloud(Cloud::Google),
+            "FOUNDRY" => required.in_cloud(Cloud::Azure),
+            _ => RequiredEnv { is_elsewhere: true, ..required },
+        };
+    }
+    if required.is_elsewhere || user.get("ANTHROPIC_BASE_URL").is_some() {
+        // Another provider has other names for the models.
+        required = required.settings(&[
+            "ANTHROPIC_MODEL",
+            "ANTHROPIC_DEFAULT_*",
+            "ANTHROPIC_SMALL_FAST_*",
+        ]);
+    }
+    if !required.is_elsewhere {
+        required = required
+            .keys(&["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"])
+            .settings(&["ANTHROPIC_BASE_URL"]);
+    }
+    // No run starts that command, and a login would be another account than its key's.
+    required.is_elsewhere |= settings.get("apiKeyHelper").is_some();
+    required
 }
 
 /// The file also holds the tokens of the user's MCP servers.
@@ -81,19 +117,20 @@ fn copy(file: Value, _: &str) -> Option<LoginCopy> {
 fn configure(run: &mut AgentHome) {
     run.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
     run.set("DISABLE_AUTOUPDATER", "1");
+    // It would start without the tools of a slow server.
+    run.set("MCP_CONNECTION_NONBLOCKING", "false");
+    run.set("MCP_CONNECT_TIMEOUT_MS", "30000");
     // A subscription would bring the connectors of the user's account.
     run.set("ENABLE_CLAUDEAI_MCP_SERVERS", "false");
-    if run.is_sandboxed {
-        // Lets a command of the user's own skip permissions as root.
-        run.set("IS_SANDBOX", "1");
-    }
+    // Without this it refuses to skip permissions as root.
+    run.set("IS_SANDBOX", "1");
     // Without a sandbox it could read the folders above the worktree, the user's HOME among them.
     let above = run.work.ancestors().skip(1).flat_map(|folder| {
         ["*.md", ".claude/**"].map(|name| folder.join(name).to_string_lossy().into_owned())
     });
     let excludes: Vec<_> = above.collect();
     run.settings(".claude/settings.json", json!({ "claudeMdExcludes": excludes }));
-    // A denial outranks the command's `--allowedTools`, and takes the tool from the model's list.
+    // A denial outranks the command's flags, and takes the tool from the model's list.
     run.without_web(
         ".claude/settings.json",
         json!({ "permissions": { "deny": ["WebFetch", "WebSearch"] } }),
@@ -148,7 +185,9 @@ impl Events {
                 "text" => transcript.say(text(&block["text"])),
                 "thinking" => transcript.think(text(&block["thinking"])),
                 "tool_use" => {
-                    transcript.call(text(&block["id"]), text(&block["name"]), &block["input"])
+                    let (tool, input) = (text(&block["name"]), &block["input"]);
+                    transcript.call(text(&block["id"]), tool, input);
+                    record.extensions.note_call(tool, input);
                 }
                 _ => {}
             }
@@ -171,8 +210,10 @@ impl Events {
         if let Some((model, _)) = main.filter(|_| record.model.is_none()) {
             record.set_model(&model.as_str().into());
         }
-        let mut denied = blocks(&event["permission_denials"]).iter();
-        record.was_denied |= denied.any(|call| EDITING_TOOLS.contains(&text(&call["tool_name"])));
+        for tool in blocks(&event["permission_denials"]).iter().map(|call| text(&call["tool_name"]))
+        {
+            record.deny(tool, EDITING_TOOLS.contains(&tool));
+        }
         // Its limits on turns and spend are the agent's own result.
         if event["is_error"] == true && !text(&event["subtype"]).starts_with("error_max") {
             let message = event.get("result").unwrap_or(&event["errors"][0]);
@@ -195,6 +236,19 @@ impl Parser for Events {
                 record.resumed();
                 record.set_session(&event["session_id"]);
                 record.set_version(&event["claude_code_version"]);
+                record.extensions.add_skills(blocks(&event["skills"]).iter().map(text));
+                for server in blocks(&event["mcp_servers"]) {
+                    match (text(&server["name"]), text(&server["status"])) {
+                        (name, "connected" | "pending") => record.extensions.add_server(name),
+                        (_, "disabled") => {}
+                        (name, status) => record.extensions.fail_server(name, status),
+                    }
+                }
+            }
+            ("system", "background_tasks_changed") => {
+                record.is_waiting = !blocks(&event["tasks"]).is_empty();
+                // Its time to exit counts from the end of the last task.
+                record.renew_conclusion();
             }
             ("system", "api_retry") => record
                 .retry(ProviderError::new(event["error_status"].as_u64(), text(&event["error"]))),
@@ -212,7 +266,11 @@ impl Parser for Events {
                 for result in results.filter(|block| block["type"] == "tool_result") {
                     let parts = blocks(&result["content"]).iter().map(|part| text(&part["text"]));
                     let content: String = parts.chain([text(&result["content"])]).collect();
-                    record.transcript.result(text(&result["tool_use_id"]), &content);
+                    record.transcript.result(
+                        text(&result["tool_use_id"]),
+                        &content,
+                        result["is_error"] == true,
+                    );
                 }
             }
             ("result", _) => self.result(event, record),

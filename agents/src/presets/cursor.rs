@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::{
-    credentials::RequiredEnv,
     login::{LoginCopy, LoginFile, expiry_of_jwt, withhold},
     output::{OutputRecord, Parser, ProviderError, text},
     preset::{CostSource, Flags, Headless, Instructions, Preset},
+    required::RequiredEnv,
 };
 
 pub static PRESET: Preset = Preset {
@@ -18,6 +18,7 @@ pub static PRESET: Preset = Preset {
     reads_input: "",
     permission: Flags { add: "--force", unless: &["--force", "-f", "--yolo"] },
     other_flags: &[
+        Flags { add: "--approve-mcps", unless: &["--approve-mcps"] },
         Flags { add: "--trust", unless: &["--trust"] },
         Flags { add: "--output-format stream-json", unless: &["--output-format"] },
     ],
@@ -28,8 +29,10 @@ pub static PRESET: Preset = Preset {
     instructions: Instructions {
         file: "AGENTS.md",
         flag: None,
-        fallback: None,
+        fallbacks: &[],
+        follows_imports: false,
         reads: &["**/AGENTS.md", "CLAUDE.md", "**/.cursor/**", ".cursorrules"],
+        servers: (&[".cursor/mcp.json"], "mcpServers"),
     },
     tool_files: &[],
     optional_hosts: &[],
@@ -63,11 +66,24 @@ fn tool_call(event: &Value, record: &mut OutputRecord) {
     let name = call["name"].as_str().unwrap_or(kind.trim_end_matches("ToolCall"));
     let id = text(&event["call_id"]);
     if event["subtype"] == "started" {
-        return record.transcript.call(id, name, call.get("args").unwrap_or(&call["arguments"]));
+        let input = call.get("args").unwrap_or(&call["arguments"]);
+        record.extensions.note_call(name, input);
+        input["providerIdentifier"]
+            .as_str()
+            .into_iter()
+            .for_each(|it| record.extensions.use_server(it));
+        return record.transcript.call(id, name, input);
     }
-    record.transcript.result(id, &call["result"].to_string());
+    let has = |key| call["result"].get(key).is_some();
+    record.transcript.result(
+        id,
+        &call["result"].to_string(),
+        ["error", "failure", "rejected"].into_iter().any(has),
+    );
     record.transcript.end_answer();
-    record.was_denied |= call["result"].get("rejected").is_some();
+    if has("rejected") {
+        record.deny(name, true);
+    }
 }
 
 impl Parser for Events {

@@ -5,11 +5,12 @@ use thunderjar_common::{process::Stream, result::ErrorKind};
 
 use crate::{
     AgentHome,
-    credentials::RequiredEnv,
+    clouds::Cloud,
     login::{LoginCopy, LoginFile},
     models::Maker,
     output::{OutputRecord, Parser, ProviderError, TokenSum, Tokens, text},
     preset::{CostSource, Flags, Headless, Instructions, Preset},
+    required::{RequiredEnv, UserSetUp},
 };
 
 pub static PRESET: Preset = Preset {
@@ -19,10 +20,7 @@ pub static PRESET: Preset = Preset {
     headless: Headless::Always,
     model_flags: &["--model", "-m"],
     reads_input: "",
-    permission: Flags {
-        add: "--approval-mode yolo",
-        unless: &["--approval-mode", "--yolo", "-y", "--allowed-tools"],
-    },
+    permission: Flags { add: "--approval-mode yolo", unless: &["--approval-mode", "--yolo", "-y"] },
     other_flags: &[Flags {
         add: "--output-format stream-json",
         unless: &["--output-format", "-o"],
@@ -34,22 +32,14 @@ pub static PRESET: Preset = Preset {
     instructions: Instructions {
         file: "GEMINI.md",
         flag: None,
-        fallback: None,
+        fallbacks: &[],
+        follows_imports: true,
         reads: &["**/GEMINI.md", ".gemini/**", ".agents/**"],
+        servers: (&[".gemini/settings.json"], "mcpServers"),
     },
     tool_files: &[],
     optional_hosts: &[],
-    variables: |_| {
-        RequiredEnv::default()
-            .keys(&["GEMINI_API_KEY", "GOOGLE_API_KEY"])
-            .secrets(&["GEMINI_CLI_CUSTOM_HEADERS"])
-            .settings(&["GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"])
-            .settings(&[
-                "GOOGLE_GENAI_USE_VERTEXAI",
-                "GOOGLE_CLOUD_PROJECT",
-                "GOOGLE_CLOUD_LOCATION",
-            ])
-    },
+    variables,
     login: Some(LoginFile {
         path: ".gemini/oauth_creds.json",
         moved_by: ("GEMINI_CLI_HOME", ""),
@@ -57,28 +47,51 @@ pub static PRESET: Preset = Preset {
         copy: |content, _| Some(LoginCopy { content, expires: None }),
         provider: Some("google"),
     }),
-    sign_in: "set GEMINI_API_KEY, or run `gemini` and sign in",
+    sign_in: "set GEMINI_API_KEY, or set it up for Vertex",
     configure,
     parser: || Box::<Events>::default(),
     sessions: Some(".gemini/tmp"),
 };
 
+fn variables(user: &mut UserSetUp) -> RequiredEnv {
+    const FOLDER: (&str, &str) = ("GEMINI_CLI_HOME", "");
+    user.read_dotenv(user.file(FOLDER, ".gemini/.env").or(user.file(FOLDER, ".env")), false);
+    let settings: Value =
+        json5::from_str(&user.file(FOLDER, ".gemini/settings.json").unwrap_or_default())
+            .unwrap_or_default();
+    if settings["security"]["auth"]["selectedType"] == "vertex-ai" {
+        user.set("GOOGLE_GENAI_USE_VERTEXAI", "true");
+    }
+    let required = RequiredEnv::default().settings(&["GEMINI_CLI_CUSTOM_HEADERS"]);
+    match user.get("GOOGLE_GENAI_USE_VERTEXAI") {
+        Some(_) => required
+            .keys(&["GOOGLE_API_KEY"])
+            .settings(&["GOOGLE_GENAI_USE_VERTEXAI"])
+            .in_cloud(Cloud::Google),
+        None => required
+            .keys(&["GEMINI_API_KEY", "GOOGLE_API_KEY"])
+            .settings(&["GOOGLE_GEMINI_BASE_URL", "GOOGLE_CLOUD_PROJECT"]),
+    }
+}
+
 fn configure(run: &mut AgentHome) {
     run.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
     run.set("NO_BROWSER", "true");
-    let method = if run.variable("GOOGLE_GENAI_USE_VERTEXAI").as_deref() == Some("true") {
-        "vertex-ai"
-    } else if run.login.is_some() {
-        "oauth-personal"
-    } else {
-        run.alias("GOOGLE_API_KEY", "GEMINI_API_KEY");
-        "gemini-api-key"
-    };
+    let method =
+        if matches!(run.variable("GOOGLE_GENAI_USE_VERTEXAI").as_deref(), Some("true" | "1")) {
+            "vertex-ai"
+        } else if !run.logins.is_empty() {
+            "oauth-personal"
+        } else {
+            run.alias("GOOGLE_API_KEY", "GEMINI_API_KEY");
+            "gemini-api-key"
+        };
     let settings = json!({
-        "security": { "auth": { "selectedType": method } },
-        "privacy": { "usageStatisticsEnabled": false },
-        "general": { "enableAutoUpdate": false },
-    });
+           "security": { "auth": { "selectedType": method } },
+           "privacy": { "usageStatisticsEnabled": false },
+           // In its plan mode it waits for a user.
+    "general": { "enableAutoUpdate": false, "plan": { "enabled": false } },
+       });
     run.settings(".gemini/settings.json", settings);
     run.without_web(
         ".gemini/settings.json",
@@ -136,20 +149,30 @@ impl Parser for Events {
             }
             "message" if event["role"] == "assistant" => {
                 record.answered();
-                record.transcript.say(text(&event["content"]));
+                record.transcript.go_on(text(&event["content"]));
             }
             "tool_use" => {
                 record.answered();
-                record.transcript.call(id, text(&event["tool_name"]), &event["parameters"]);
+                let (tool, input) = (text(&event["tool_name"]), &event["parameters"]);
+                record.transcript.call(id, tool, input);
+                record.extensions.note_call(tool, input);
             }
             "tool_result" => {
                 let error = &event["error"];
-                record
-                    .transcript
-                    .result(id, text(error.get("message").unwrap_or(&event["output"])));
+                let output = text(error.get("message").unwrap_or(&event["output"]));
+                record.transcript.result(id, output, event["status"] == "error");
                 record.transcript.end_answer();
-                record.was_denied |= EDITING_TOOLS.iter().any(|tool| id.starts_with(tool))
-                    && ["tool_not_registered", "policy_violation"].contains(&text(&error["type"]));
+                let editing = EDITING_TOOLS.into_iter().find(|tool| id.starts_with(tool));
+                match (text(&error["type"]), editing) {
+                    ("tool_not_registered" | "policy_violation", Some(tool)) => {
+                        record.deny(tool, true)
+                    }
+                    ("policy_violation", None) => record.deny(id, false),
+                    _ => {}
+                }
+            }
+            "error" if event["severity"] == "error" => {
+                record.fail(ProviderError::new(None, text(&event["message"])))
             }
             "error" => record.transcript.note(text(&event["message"])),
             "result" => self.result(event, record),
@@ -159,6 +182,9 @@ impl Parser for Events {
     }
 
     fn line(&mut self, stream: Stream, line: &str, record: &mut OutputRecord) {
+        if stream == Stream::Error && line.contains("MCP issues detected") {
+            record.extensions.fail_server("of .gemini/settings.json", line);
+        }
         if stream == Stream::Error && line.starts_with("Attempt ") && line.contains(" failed") {
             record.retry(ProviderError::new(None, line));
         }

@@ -5,10 +5,10 @@ use thunderjar_common::process::Stream;
 
 use crate::{
     AgentHome,
-    credentials::RequiredEnv,
     login::{LoginCopy, LoginFile, from_epoch_millis, withhold},
     output::{OutputRecord, Parser, ProviderError, Tokens, text},
     preset::{CostSource, Flags, Headless, Instructions, Preset},
+    required::{RequiredEnv, UserSetUp},
 };
 
 pub static PRESET: Preset = Preset {
@@ -33,14 +33,17 @@ pub static PRESET: Preset = Preset {
     instructions: Instructions {
         file: "AGENTS.md",
         flag: None,
-        fallback: Some("CLAUDE.md"),
+        fallbacks: &["CLAUDE.md", "CONTEXT.md"],
+        follows_imports: false,
         reads: &[
             "**/AGENTS.md",
+            "*/**/CONTEXT.md",
             "opencode.{json,jsonc}",
             ".opencode/**",
             ".agents/**",
             ".claude/skills/**",
         ],
+        servers: (&["opencode.json", "opencode.jsonc", ".opencode/opencode.json"], "mcp"),
     },
     tool_files: &[
         ".opencode/.gitignore",
@@ -50,7 +53,7 @@ pub static PRESET: Preset = Preset {
         ".opencode/bun.lock",
     ],
     optional_hosts: &["registry.npmjs.org", "models.opencode.ai"],
-    variables: RequiredEnv::of_provider,
+    variables,
     login: Some(LoginFile {
         path: ".local/share/opencode/auth.json",
         moved_by: ("XDG_DATA_HOME", ".local/share"),
@@ -62,6 +65,53 @@ pub static PRESET: Preset = Preset {
     parser: || Box::new(Events),
     sessions: None,
 };
+
+fn variables(user: &mut UserSetUp) -> RequiredEnv {
+    let read = |name| user.file(("XDG_CONFIG_HOME", ".config"), name);
+    let text =
+        read("opencode/opencode.json").or(read("opencode/opencode.jsonc")).unwrap_or_default();
+    let settings: Value = json5::from_str(&text).unwrap_or_default();
+    let chosen = Some(user.model)
+        .filter(|it| it.contains('/'))
+        .or(settings["model"].as_str())
+        .unwrap_or(user.model);
+    let name = chosen.split('/').next().unwrap_or(chosen);
+    let mut required = RequiredEnv::of_provider(chosen);
+    let mut own = settings["provider"][name].clone();
+    let option = |key: &str| {
+        let value = own["options"][key].as_str()?;
+        let variable = value.strip_prefix("{env:").and_then(|it| it.strip_suffix('}'));
+        Some(variable.map_or(value, |name| user.get(name).unwrap_or_default()).to_owned())
+    };
+    let (url, key) = (option("baseURL"), option("apiKey"));
+    let [profile, region] = ["profile", "region"].map(option);
+    let key =
+        key.or_else(|| required.keys.iter().find_map(|name| user.get(name)).map(str::to_owned));
+    if let Some(url) = url.filter(|_| required.cloud.is_none() && name != "google") {
+        let maker = if name == "anthropic" || own["npm"] == "@ai-sdk/anthropic" {
+            "ANTHROPIC"
+        } else {
+            "OPENAI"
+        };
+        // Its login may have this provider's key.
+        required = RequiredEnv {
+            is_elsewhere: false,
+            ..user.redirect(maker, &url, key.as_deref().unwrap_or_default())
+        };
+        own["options"]["baseURL"] = format!("{{env:{maker}_BASE_URL}}").into();
+        key.into_iter()
+            .for_each(|_| own["options"]["apiKey"] = format!("{{env:{maker}_API_KEY}}").into());
+    }
+    for (variable, value) in [("AWS_PROFILE", profile), ("AWS_REGION", region)] {
+        value.into_iter().for_each(|value| user.set(variable, &value));
+    }
+    required.provider =
+        if own.is_object() { json!({ "provider": { name: own } }) } else { json!({}) };
+    if chosen.contains('/') {
+        required.provider["model"] = chosen.into();
+    }
+    required
+}
 
 /// The file has an entry for each provider. A run gets its model's, or all if it names none.
 fn copy(mut content: Value, model: &str) -> Option<LoginCopy> {
@@ -80,11 +130,15 @@ fn copy(mut content: Value, model: &str) -> Option<LoginCopy> {
 fn configure(run: &mut AgentHome) {
     run.set("OPENCODE_DISABLE_AUTOUPDATE", "1");
     run.alias("GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY");
-    let mut settings = json!({ "share": "disabled" });
+    let own = run.provider.take();
+    run.settings(".config/opencode/opencode.json", own);
+    // `--auto` does not answer for a sub-agent, which would wait for ever.
+    let mut settings = json!({ "share": "disabled", "permission": { "external_directory": "allow", "doom_loop": "allow" } });
     // The makers' own CLIs take these addresses without the version, and opencode with it.
     for (provider, variable, version) in [
         ("anthropic", "ANTHROPIC_BASE_URL", "/v1"),
         ("google", "GOOGLE_GEMINI_BASE_URL", "/v1beta"),
+        ("openrouter", "OPENROUTER_API_BASE", "/v1"),
     ] {
         if let Some(url) = run.variable(variable) {
             let root = url.trim_end_matches('/').trim_end_matches(version);
@@ -116,10 +170,18 @@ fn step_finished(step: &Value, record: &mut OutputRecord) {
 fn tool_used(call: &Value, record: &mut OutputRecord) {
     let (id, tool, state) = (text(&call["callID"]), text(&call["tool"]), &call["state"]);
     record.transcript.call(id, tool, &state["input"]);
-    record.transcript.result(id, text(state.get("error").unwrap_or(&state["output"])));
-    let refusals = ["rejected permission", "rule which prevents"];
-    record.was_denied |= ["write", "edit", "apply_patch", "bash"].contains(&tool)
-        && refusals.iter().any(|words| text(&state["error"]).contains(words));
+    let has_failed = state["status"] == "error"
+        || state["metadata"]["exit"].as_i64().is_some_and(|code| code != 0);
+    record.transcript.result(id, text(state.get("error").unwrap_or(&state["output"])), has_failed);
+    record.extensions.note_call(tool, &state["input"]);
+    // It prints nothing of a sub-agent's steps.
+    record.has_uncounted_work |= tool == "task";
+    if ["rejected permission", "rule which prevents"]
+        .iter()
+        .any(|words| text(&state["error"]).contains(words))
+    {
+        record.deny(tool, ["write", "edit", "apply_patch", "bash"].contains(&tool));
+    }
 }
 
 /// A value in a line of its log, which has the form `name=value`.
@@ -131,7 +193,8 @@ impl Parser for Events {
     fn event(&mut self, event: &Value, record: &mut OutputRecord) {
         let (kind, part) = (text(&event["type"]), &event["part"]);
         record.set_session(&event["sessionID"]);
-        if part.is_object() {
+        // A step starts before the model has said anything.
+        if part.is_object() && kind != "step_start" {
             record.answered();
         }
         match kind {
@@ -150,11 +213,17 @@ impl Parser for Events {
     }
 
     fn line(&mut self, stream: Stream, line: &str, record: &mut OutputRecord) {
+        if stream == Stream::Error
+            && line.contains("server unavailable")
+            && let Some(name) = logged(line, "key")
+        {
+            record.extensions.fail_server(name, line);
+        }
         if stream != Stream::Error || logged(line, "small") != Some("false") {
             return;
         }
-        if let Some((_, error)) = line.split_once(" error.error=") {
-            return record.retry(ProviderError::new(None, error.trim_matches('"')));
+        if let Some((_, error)) = line.split_once(" error.error") {
+            return record.retry(ProviderError::new(None, error.trim_matches(['"', '='])));
         }
         // A request is under way, such as the one that compacts a long session.
         record.resumed();

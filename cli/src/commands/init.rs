@@ -97,13 +97,13 @@ fn config(checkout: &Checkout, toolchain: Option<&Recipe>, agents: &[&str]) -> V
     let mut variables = json!({ "harnesses": harnesses });
     // With one agent, what is left to compare is whether the repository's instructions help it.
     let is_instructed = |preset: &Preset| {
-        [Some(preset.instructions.file), preset.instructions.fallback]
-            .into_iter()
-            .flatten()
+        [preset.instructions.file]
+            .iter()
+            .chain(preset.instructions.fallbacks)
             .any(|name| checkout.root.join(name).exists())
     };
     if matches!(harnesses, [only] if Preset::named(only).is_some_and(is_instructed)) {
-        variables["prompts"] = json!(["none", "default"]);
+        variables["prompts"] = json!(["none", "current"]);
     }
     config["experiments"] = json!({ "agents": { "variables": variables, "trials": 3 } });
     config

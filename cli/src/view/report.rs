@@ -3,6 +3,7 @@
 use std::io::{
     Write, {self},
 };
+use thunderjar_common::treatment::Treatment;
 
 use console::style;
 use thunderjar_common::{
@@ -64,6 +65,7 @@ pub fn facts(result: &RunResult) -> impl Iterator<Item = (&'static str, String)>
         ("Usage", usage(&result.usage)),
         ("Models", by_model(result)),
         ("Network", network(result)),
+        ("Loaded", result.treatment.as_ref().and_then(loaded)),
         (
             "Earlier",
             Some(some_of(result.earlier_grades.iter().map(|grade| grade.outcome), 10))
@@ -91,6 +93,17 @@ fn by_model(result: &RunResult) -> Option<String> {
         .iter()
         .filter_map(|it| Some(format!("{}: {}", it.model, usage(&it.usage)?)));
     (result.usage_by_model.len() > 1).then(|| Vec::from_iter(parts).join("; "))
+}
+
+fn loaded(treatment: &Treatment) -> Option<String> {
+    let kinds = [("skill", &treatment.skills), ("MCP server", &treatment.mcp_servers)];
+    let others = kinds.into_iter().flat_map(|(kind, all)| {
+        all.iter().map(move |it| {
+            format!("{kind} {} ({})", it.name, if it.used { "used" } else { "not used" })
+        })
+    });
+    Some(some_of(treatment.instruction_files.iter().cloned().chain(others), 8))
+        .filter(|all| !all.is_empty())
 }
 
 fn network(result: &RunResult) -> Option<String> {

@@ -45,7 +45,8 @@ fn write_step(out: &mut impl Write, step: &Step) -> io::Result<()> {
     write_block(out, "   ~ ", &step.reasoning_content, LINES_SHOWN)?;
     write_block(out, "   ", &step.message, usize::MAX)?;
     for call in &step.tool_calls {
-        writeln!(out, "   {} {}", style("→").cyan(), one_line(&call.function_name, 200))?;
+        let failed = style(if step.has_failed(call) { " (failed)" } else { "" }).red();
+        writeln!(out, "   {} {}{failed}", style("→").cyan(), one_line(&call.function_name, 200))?;
         arguments(call).try_for_each(|text| write_block(out, "     ", &text, LINES_SHOWN))?;
         for result in step.results_of(call) {
             write_block(out, "     │ ", &result.content, LINES_SHOWN)?;
@@ -57,10 +58,11 @@ fn write_step(out: &mut impl Write, step: &Step) -> io::Result<()> {
 /// Every line is indented, so that no text can pass for a step's heading.
 fn write_block(out: &mut impl Write, margin: &str, text: &str, most: usize) -> io::Result<()> {
     let text = safe_output(text);
-    let mut lines = text.trim_end().lines();
-    lines.by_ref().take(most).try_for_each(|line| writeln!(out, "{margin}{line}"))?;
-    match lines.count() {
-        0 => Ok(()),
-        more => writeln!(out, "{margin}… {} in --format json", count(more, "more line")),
-    }
+    let lines = Vec::from_iter(text.trim_end().lines());
+    let left_out = lines.len().saturating_sub(most);
+    let (start, rest) = lines.split_at(lines.len().min(most / 2));
+    let gap = format!("… {} in --format json", count(left_out, "more line"));
+    let gap = (left_out > 0).then_some(gap.as_str());
+    let mut shown = start.iter().copied().chain(gap).chain(rest[left_out..].iter().copied());
+    shown.try_for_each(|line| writeln!(out, "{margin}{line}"))
 }

@@ -42,7 +42,7 @@ fn it_finds_the_agents_and_overwrites_nothing() {
     project.thunderjar("init").ok().says("Agents: codex");
     let read = |name| fs::read_to_string(project.root.join(name)).unwrap();
     let config = read("thunderjar.config.ts");
-    assert!(config.contains(r#"prompts: ["none", "default"]"#), "{config}");
+    assert!(config.contains(r#"prompts: ["none", "current"]"#), "{config}");
     project.thunderjar("init --toml").exits(2).says("thunderjar.config.ts exists");
     assert_eq!(
         [read("thunderjar.config.ts"), read("bench/thunderjar.d.ts")],

@@ -220,7 +220,7 @@ fn names(variables: &[VariableName]) -> BTreeSet<&str> {
 
 fn arm_digest(arm: &Arm) -> Digest {
     let Arm { model, install, agent, harness: _, prompt: _, commit: _ } = arm;
-    let Install { remove, files: installed, apply, assets } = install;
+    let Install { remove, files: installed, apply, assets, missing_files } = install;
     let install = InstallInput {
         remove: globs(remove),
         files: files(installed),
@@ -228,7 +228,10 @@ fn arm_digest(arm: &Arm) -> Digest {
         assets: files(assets),
     };
     let (harness, own_files) = agent.harness().map(harness_input).unzip();
-    let digest = Digest::of(&ArmInput(model.as_str(), harness, install));
+    let mut digest = Digest::of(&ArmInput(model.as_str(), harness, install));
+    if !missing_files.is_empty() {
+        digest = Digest::of(&(digest.as_str(), files(missing_files)));
+    }
     let with_file = |digest: Digest, file: &BlobId| Digest::of(&(digest.as_str(), file.as_str()));
     own_files.into_iter().flatten().fold(digest, with_file)
 }

@@ -33,6 +33,9 @@ pub struct Install {
     pub apply: Option<String>,
     /// Laid over the worktree while `apply` runs.
     pub assets: Vec<Asset>,
+    /// Like `files`, but each only where the base lacks it: a script that a hook names may be a part of the project.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_files: Vec<Asset>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, Wire)]
@@ -92,6 +95,12 @@ impl Arm {
             AgentStep::Patch(patch) => Some(&patch.blob),
             _ => None,
         };
-        self.install.files.iter().chain(&self.install.assets).map(|asset| &asset.blob).chain(patch)
+        self.install
+            .files
+            .iter()
+            .chain(&self.install.assets)
+            .chain(&self.install.missing_files)
+            .map(|asset| &asset.blob)
+            .chain(patch)
     }
 }

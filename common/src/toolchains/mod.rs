@@ -2,6 +2,7 @@
 //! of this module reads them.
 
 mod manifests;
+mod mirrors;
 mod packages;
 mod recipes;
 mod runners;
@@ -11,6 +12,7 @@ mod test_files;
 use std::path::Path;
 
 pub use manifests::{differ_in_dependencies, lists_dependencies, manifest_with_test_settings};
+pub use mirrors::MirrorFile;
 pub use packages::{NAMING_FILES, PackageName, Registry};
 pub use recipes::Recipe;
 pub use runners::{JUNIT, script_with_test_report, with_test_report};
@@ -20,7 +22,7 @@ pub use test_files::{
     is_test_or_setting,
 };
 
-use self::{manifests::Manifest, runners::Runner};
+use self::{manifests::Manifest, mirrors::MirrorSettings, runners::Runner};
 
 pub struct Toolchain {
     /// Files at a project's root that show it to be of this kind.
@@ -43,6 +45,8 @@ pub struct Toolchain {
     pub installations: &'static [Installation],
     /// The worker's variables that a run gets.
     pub variables: &'static [&'static str],
+    /// The user's files that name their package mirrors.
+    mirrors: &'static [MirrorSettings],
     /// Download caches, below the run's HOME. Build caches are not listed: they could hold a
     /// later commit's code.
     downloads: &'static [&'static str],

@@ -3,6 +3,7 @@
 use super::{
     Installation, Toolchain,
     manifests::Manifest,
+    mirrors::{Kept, MirrorSettings},
     recipes::{
         Recipe, {self},
     },
@@ -27,9 +28,12 @@ const EMPTY: Toolchain = Toolchain {
     runner_settings: &[],
     installations: &[],
     variables: &[],
+    mirrors: &[],
     downloads: &[],
     sought_in_parents: &[],
 };
+
+const PIP_MIRRORS: Kept = Kept::Lines(r"^(\[|(extra-)?index.url|trusted.host|\s+https?://)");
 
 const PYTHON: Toolchain = Toolchain {
     marks: &["pyproject.toml", "setup.py"],
@@ -88,6 +92,19 @@ const PYTHON: Toolchain = Toolchain {
         "UV_INDEX_URL",
         "UV_NATIVE_TLS",
     ],
+    mirrors: &[
+        MirrorSettings {
+            path: ".config/pip/pip.conf",
+            variable: Some("PIP_CONFIG_FILE"),
+            kept: PIP_MIRRORS,
+        },
+        MirrorSettings { path: ".pip/pip.conf", variable: None, kept: PIP_MIRRORS },
+        MirrorSettings {
+            path: ".config/uv/uv.toml",
+            variable: Some("UV_CONFIG_FILE"),
+            kept: Kept::Keys(&["index", "index-url", "extra-index-url", "native-tls"]),
+        },
+    ],
     downloads: &[".cache/pip/http-v2", ".cache/pip/http"],
     sought_in_parents: &[
         "pyproject.toml",
@@ -144,6 +161,18 @@ const RUST: Toolchain = Toolchain {
         read: &["toolchains", "settings.toml", "update-hashes", "downloads", "tmp"],
     }],
     variables: &["RUSTUP_TOOLCHAIN", "RUSTUP_AUTO_INSTALL"],
+    mirrors: &[
+        MirrorSettings {
+            path: ".cargo/config.toml",
+            variable: None,
+            kept: Kept::Keys(&["source", "registries"]),
+        },
+        MirrorSettings {
+            path: ".cargo/credentials.toml",
+            variable: None,
+            kept: Kept::Keys(&["registries"]),
+        },
+    ],
     downloads: &[".cargo/registry/cache", ".cargo/registry/index"],
     sought_in_parents: &[
         ".cargo/config",
@@ -177,6 +206,11 @@ const GO: Toolchain = Toolchain {
     endings: &["go"],
     installations: &[Installation { variable: Some("GOROOT"), folder: None, read: &["."] }],
     variables: &["GOPROXY", "GOPRIVATE", "GONOSUMDB", "GOSUMDB", "GOFLAGS", "GOTOOLCHAIN"],
+    mirrors: &[MirrorSettings {
+        path: ".config/go/env",
+        variable: Some("GOENV"),
+        kept: Kept::Lines("^GO(PROXY|PRIVATE|NOPROXY|NOSUMDB|SUMDB)="),
+    }],
     downloads: &["go/pkg/mod/cache/download"],
     sought_in_parents: &["go.work"],
     ..EMPTY
@@ -246,6 +280,19 @@ const JAVASCRIPT: Toolchain = Toolchain {
         Installation { variable: None, folder: Some(".bun"), read: &["bin", "install/global"] },
     ],
     variables: &["NPM_CONFIG_REGISTRY", "npm_config_registry", "COREPACK_NPM_REGISTRY"],
+    mirrors: &[
+        MirrorSettings {
+            path: ".npmrc",
+            variable: Some("NPM_CONFIG_USERCONFIG"),
+            kept: Kept::Lines(r"^\s*(//|(@[^:]+:)?registry|_auth|always-auth|strict-ssl)"),
+        },
+        MirrorSettings {
+            path: ".yarnrc.yml",
+            variable: None,
+            kept: Kept::Lines("^npm(RegistryServer|Auth|AlwaysAuth)"),
+        },
+        MirrorSettings { path: ".yarnrc", variable: None, kept: Kept::Lines("^\"?registry") },
+    ],
     downloads: &[
         ".npm/_cacache",
         ".cache/node/corepack",
@@ -288,6 +335,11 @@ const JAVA: Toolchain = Toolchain {
     runner_settings: &[".mvn/{maven,jvm}.config"],
     tests: &["*{Test,Tests}.{java,kt}"],
     installations: &[Installation { variable: Some("JAVA_HOME"), folder: None, read: &["."] }],
+    mirrors: &[MirrorSettings {
+        path: ".m2/settings.xml",
+        variable: None,
+        kept: Kept::Elements("settings", &["mirrors", "servers", "profiles", "activeProfiles"]),
+    }],
     ..EMPTY
 };
 
@@ -316,6 +368,11 @@ const RUBY: Toolchain = Toolchain {
         variable: Some("RBENV_ROOT"),
         folder: Some(".rbenv"),
         read: &["bin", "libexec", "plugins", "rbenv.d", "shims", "version", "versions"],
+    }],
+    mirrors: &[MirrorSettings {
+        path: ".bundle/config",
+        variable: None,
+        kept: Kept::Lines("^(---|BUNDLE_MIRROR__)"),
     }],
     variables: &["RBENV_VERSION"],
     ..EMPTY

@@ -15,6 +15,7 @@ use super::{
     contrast::{ArmPair, Batches},
     pool::{Pool, PooledArm, pool},
     reading::Reading,
+    treatments::{have_same_files, unused_extensions},
 };
 use crate::{
     stats::{
@@ -81,6 +82,7 @@ pub(super) fn compare_pool(
     let level = Level { margin, arms: pool.arms.len() };
     let mut notes = std::mem::take(&mut pool.notes);
     notes.extend(caveats(pool, &labels, &batches));
+    notes.extend(unused_extensions(pool, &labels));
     let candidates = (0..pool.arms.len()).filter(|&arm| arm != baseline);
     let comparisons: Vec<_> = candidates
         .map(|arm| contrast(pool, &labels, (baseline, arm), &batches, level, &mut notes))
@@ -217,7 +219,12 @@ fn contrast(
     let (baseline, candidate) = (&pool.arms[indexes.0], &pool.arms[indexes.1]);
     let names = format!("{} and {}", labels[indexes.0], labels[indexes.1]);
     let (mut alike, mut unlike, mut parts) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let mut same = Vec::new();
     for (task, task_id) in pool.tasks.iter().enumerate() {
+        if have_same_files(baseline, candidate, task) {
+            same.push(task_id);
+            continue;
+        }
         let is_graded = |arm: &&PooledArm| arm.runs(task, Reading::AsGraded).next().is_some();
         let both = baseline.fingerprint(task).zip(candidate.fingerprint(task));
         let is_meant = |part: &&str| match *part {
@@ -237,6 +244,12 @@ fn contrast(
             unlike.push(*task_id);
             parts.extend(differences);
         }
+    }
+    if !same.is_empty() {
+        notes.push(format!(
+            "{names} had the same files on {} of {} ({}), so those are left out of their comparison.",
+            same.len(), count(pool.tasks.len(), "task"), some_of(&same, 3)
+        ));
     }
     if !unlike.is_empty() {
         let parts = parts.into_iter().collect::<Vec<_>>().join(" and ");

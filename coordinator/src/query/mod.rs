@@ -9,6 +9,7 @@ mod reading;
 mod search;
 #[cfg(test)]
 mod tests;
+mod treatments;
 
 pub use compare::{NotComparable, compare};
 pub use detail::{RunsToName, detail};

@@ -56,6 +56,11 @@ impl Scheduler {
             standing: standing(&execution, &state, was_leased, batch),
             delivered,
             cost_usd: execution.usage.cost_usd,
+            files: batch
+                .plan
+                .settle_within
+                .and(execution.treatment.as_ref())
+                .map(|it| it.files.as_number()),
             is_doubtful: execution.error.as_ref().is_some_and(|it| !it.kind.is_outside_cause()),
         };
         let harness = batch.plan.arms[batch.plan.run_at(attempt.run).arm].harness.clone();

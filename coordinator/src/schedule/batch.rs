@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use thunderjar_common::{
+    comparison::ArmName,
     ids::RunIndex,
     plan::{Plan, Run},
     result::Outcome,
@@ -57,6 +58,8 @@ pub struct Batch {
     pub last_served: u64,
     rounds: HashMap<u32, Round>,
     settler: Option<Settler>,
+    /// By task and arm, what its prompt changed.
+    files: HashMap<(usize, usize), u64>,
 }
 
 struct Round {
@@ -77,6 +80,7 @@ impl Batch {
             last_served: 0,
             runs: HashMap::new(),
             rounds: HashMap::new(),
+            files: HashMap::new(),
             settler: fresh_settler(&plan),
             record,
             plan,
@@ -124,6 +128,13 @@ impl Batch {
         let draw = self.draw_of(run);
         self.frontier = self.frontier.max(draw + 1);
         self.has_stopped_run |= attempt.outcome == Outcome::Cancelled;
+        if let Some(files) = attempt.files
+            && self.files.insert((run.task, run.arm), files).is_none()
+            && (1..self.plan.arms.len())
+                .any(|arm| [0, arm].contains(&run.arm) && self.has_baselines_files(run.task, arm))
+        {
+            self.rebuild_settler();
+        }
         let state = self.runs.entry(attempt.run).or_default();
         state.recorded.retain(|(number, _)| *number != attempt.number);
         state.recorded.push((attempt.number, attempt.delivered));
@@ -168,8 +179,22 @@ impl Batch {
         self.rebuild_settler();
     }
 
+    /// Such a task says nothing of the two prompts, and would only have them look equivalent.
+    fn has_baselines_files(&self, task: usize, arm: usize) -> bool {
+        let [baseline, own] = [0, arm].map(|arm| self.files.get(&(task, arm)));
+        let name = |arm: usize| ArmName::from(&self.plan.arms[arm]);
+        own.is_some() && own == baseline && name(0).differs_only_in_prompt(&name(arm))
+    }
+
     fn rebuild_settler(&mut self) {
-        self.settler = fresh_settler(&self.plan);
+        self.settler = fresh_settler(&self.plan).map(|mut settler| {
+            for arm in 1..self.plan.arms.len() {
+                let same =
+                    (0..self.plan.tasks.len()).filter(|&task| self.has_baselines_files(task, arm));
+                settler.leave_out(arm, same.collect());
+            }
+            settler
+        });
         if self.settler.is_some() {
             let outcomes =
                 self.runs.iter().filter_map(|(&index, state)| Some((index, state.outcome?)));

@@ -80,6 +80,9 @@ pub struct AttemptRecord {
     /// Whether it ended in an error that the agent may have caused.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_doubtful: bool,
+    /// What its prompt changed, where the batch is to settle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -82,6 +82,7 @@ pub fn result(
         refused_hosts: execution.refused_hosts,
         credential_visible: execution.credential_visible,
         usage_by_model: execution.usage_by_model,
+        treatment: execution.treatment,
     };
     result.cut_to_fit();
     result

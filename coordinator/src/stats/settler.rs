@@ -16,6 +16,7 @@ use super::{
 #[derive(Clone, Debug)]
 pub struct Settler {
     tasks: usize,
+    level: Level,
     /// Arm `n` against the baseline is at `n - 1`.
     comparisons: Vec<Comparison>,
 }
@@ -23,9 +24,21 @@ pub struct Settler {
 impl Settler {
     pub fn new(tasks: usize, level: Level) -> Self {
         let evidence = Evidence::new(tasks, level);
-        let comparison =
-            Comparison { next_draw: 0, waiting: BTreeMap::new(), evidence, estimate: None };
-        Self { tasks, comparisons: vec![comparison; level.arms.saturating_sub(1)] }
+        let comparison = Comparison {
+            next_draw: 0,
+            waiting: BTreeMap::new(),
+            evidence,
+            estimate: None,
+            left_out: Vec::new(),
+        };
+        Self { tasks, level, comparisons: vec![comparison; level.arms.saturating_sub(1)] }
+    }
+
+    /// Has `arm` settled without these tasks, which are in order. It comes before any result.
+    pub fn leave_out(&mut self, arm: usize, tasks: Vec<usize>) {
+        let comparison = &mut self.comparisons[arm - 1];
+        comparison.evidence = Evidence::new((self.tasks - tasks.len()).max(1), self.level);
+        comparison.left_out = tasks;
     }
 
     /// Takes one run's result; `draw` counts from 0. `passed` is `None` for a run that ended in
@@ -46,7 +59,9 @@ impl Settler {
     /// Whether more runs of `arm` could settle anything. Once false, it stays false. A lone arm has
     /// nothing to be settled against, and runs to the batch's cap.
     pub fn needs(&self, arm: usize) -> bool {
-        let is_open = |comparison: &Comparison| comparison.estimate.is_none();
+        let is_open = |comparison: &Comparison| {
+            comparison.estimate.is_none() && comparison.left_out.len() < self.tasks
+        };
         match arm.checked_sub(1) {
             Some(index) => self.comparisons.get(index).is_some_and(is_open),
             None => self.comparisons.is_empty() || self.comparisons.iter().any(is_open),
@@ -73,6 +88,7 @@ struct Comparison {
     waiting: BTreeMap<u32, [Option<Finished>; 2]>,
     evidence: Evidence,
     estimate: Option<Estimate>,
+    left_out: Vec<usize>,
 }
 
 impl Comparison {
@@ -85,7 +101,8 @@ impl Comparison {
             self.waiting.remove(&self.next_draw);
             self.next_draw += 1;
             let Some((baseline, candidate)) = first.passed.zip(second.passed) else { continue };
-            self.evidence.add(Pair { task: first.task, baseline, candidate });
+            let Err(left_out_before) = self.left_out.binary_search(&first.task) else { continue };
+            self.evidence.add(Pair { task: first.task - left_out_before, baseline, candidate });
             self.estimate = self.evidence.settled();
             if self.estimate.is_some() {
                 self.waiting.clear();

@@ -8,6 +8,7 @@ use thunderjar_common::{
     fingerprint::Fingerprint,
     ids::{BatchId, CommitId, ExperimentId, ResultId, TaskId},
     result::{BriefResult, ErrorKind, Mark, Outcome, Position, RunResult, SandboxKind},
+    treatment::{Extension, Treatment},
     words::clip,
 };
 
@@ -44,6 +45,36 @@ pub struct Row {
     pub is_regraded: bool,
     /// Only this row is left of it.
     pub is_deleted: bool,
+    pub treatment: Option<BriefTreatment>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BriefTreatment {
+    pub files: u64,
+    /// A line for each skill and server, behind `+` if it was used and `-` if not. One text costs one allocation.
+    extensions: String,
+}
+
+impl BriefTreatment {
+    fn of(treatment: &Treatment) -> Self {
+        let kinds = [("skill", &treatment.skills), ("MCP server", &treatment.mcp_servers)];
+        let line = |kind, it: &Extension| {
+            format!(
+                "{}{kind} {}\n",
+                if it.used { '+' } else { '-' },
+                clip(&it.name, 60).replace('\n', " ")
+            )
+        };
+        let lines = kinds
+            .into_iter()
+            .flat_map(|(kind, all)| all.iter().take(100).map(move |it| line(kind, it)));
+        Self { files: treatment.files.as_number(), extensions: lines.collect() }
+    }
+
+    /// Each one's kind and name, and whether it was used.
+    pub fn extensions(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.extensions.lines().map(|line| (&line[1..], line.starts_with('+')))
+    }
 }
 
 impl Row {
@@ -78,6 +109,7 @@ impl Row {
             error: result.error.as_ref().map(|error| error.kind),
             is_regraded: !result.earlier_grades.is_empty(),
             is_deleted: false,
+            treatment: result.treatment.as_ref().map(BriefTreatment::of),
         }
     }
 

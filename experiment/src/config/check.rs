@@ -65,8 +65,12 @@ impl LoadedConfig {
         config.limits.check().map_err(|error| self.at.key("limits").error(error))?;
         config.tasks.iter().try_for_each(|(id, task)| self.check_task(id, task))?;
         for (id, prompt) in &config.prompts {
-            if prompt.apply.is_none() && prompt.instructions.is_none() {
-                return Err(self.at.key("prompts").key(id).error("give `apply` or `instructions`"));
+            if prompt.apply.is_none() && prompt.instructions.is_none() && prompt.from.is_none() {
+                return Err(self
+                    .at
+                    .key("prompts")
+                    .key(id)
+                    .error("give `apply`, `instructions` or `from`"));
             }
         }
         for (id, harness) in &config.commands.harnesses {
@@ -273,7 +277,7 @@ impl LoadedConfig {
     }
 
     fn check_prompt(&self, id: &PromptId) -> Result<(), String> {
-        let built_in = [PromptId::repository_default(), PromptId::none()];
+        let built_in = [PromptId::repository_default(), PromptId::none(), PromptId::current()];
         let known = || self.config.prompts.keys().chain(&built_in);
         if known().any(|known| known == id) {
             return Ok(());

@@ -26,8 +26,8 @@ pub struct Config {
     pub commands: Commands,
     /// By id. The folders in `bench/tasks/` are tasks too.
     pub tasks: IndexMap<TaskId, TaskConfig>,
-    /// By name. Built in: `default` leaves the repository's own instruction files, and `none`
-    /// removes them.
+    /// By name. Built in: `default` leaves each base's own agent set-up, `none` removes it, and `current`
+    /// puts your checkout's in its place.
     pub prompts: IndexMap<PromptId, PromptConfig>,
     /// By id.
     pub experiments: IndexMap<ExperimentId, ExperimentConfig>,
@@ -211,7 +211,9 @@ pub struct CheckOptions {
 pub struct PromptConfig {
     /// For people; agents never see it.
     pub description: Option<String>,
-    /// A file that replaces the repository's own, under the name that each harness reads.
+    /// A revision whose whole agent set-up replaces the base's. `instructions` and `apply` come after it.
+    pub from: Option<String>,
+    /// A file that replaces the instruction files, under the name that each harness reads, with what it imports.
     pub instructions: Option<RepoPath>,
     /// A command that installs files. Those that it names under `prompts/` come from your checkout.
     pub apply: Option<String>,

@@ -2,7 +2,7 @@
 
 use super::exit_codes::doubt_about_exit_codes;
 use anyhow::Result;
-use thunderjar_agents::Preset;
+use thunderjar_agents::{Preset, with_list_prices};
 use thunderjar_common::{
     ids::CommitId,
     plan::{AgentStep, Arm, History, Plan},
@@ -36,7 +36,7 @@ pub fn freeze(
         let mut plan = template.plan(&selected)?;
         materialize_bases(checkout, &mut plan)?;
         let (repo, assets) = (&checkout.repo, &template.assets);
-        let doubts = doubts_about_prompts(repo, &plan, assets)?.into_iter();
+        let doubts = doubts_about_prompts(checkout, &plan, assets)?.into_iter();
         for doubt in doubts.chain(doubt_about_exit_codes(repo, &plan, assets)?) {
             monitor.send(Event::Warning(&doubt));
         }
@@ -49,8 +49,13 @@ impl PlanTemplate<'_> {
     pub fn arm(&mut self, ArmConfig { model, harness: id, prompt }: ArmConfig) -> Result<Arm> {
         let (mut harness, _) = harness_for(self.loaded, &id, &model)?;
         harness.own_files = hash_own_files(&harness);
+        if harness.preset.is_some() || harness.reports_cost {
+            harness.prices = with_list_prices(&harness.prices);
+        }
         let install = self.install(&prompt, &harness)?;
-        if let Some(preset) = Preset::of(&harness).filter(|_| !install.files.is_empty()) {
+        if let Some(preset) =
+            Preset::of(&harness).filter(|_| self.prompts.has_instructions(&prompt))
+        {
             harness.command = preset.reading_instructions(&harness.command);
         }
         Ok(Arm {

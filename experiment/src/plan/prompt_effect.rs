@@ -1,187 +1,162 @@
-//! Works out what a prompt does to a commit's files, without running anything.
+//! What a prompt does to a commit's files. Its `apply` is really run, in a sandbox, on a scratch copy.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
+    ffi::OsStr,
+    fs,
     io::Read,
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::{Path, PathBuf},
 };
 
-use git2::{ObjectType, Repository, Tree, TreeWalkMode, TreeWalkResult};
+use anyhow::Result;
+use git2::{Repository, StatusOptions, StatusShow, build::CheckoutBuilder};
+use tempfile::TempDir;
+use thunderjar_agents::set_up::{Entry, Files};
 use thunderjar_common::{
-    paths::{PathGlob, RepoPath},
+    paths::PathGlob,
     plan::{Asset, Install},
-    shell::{Command, Link, Redirect, RedirectKind, Script, Word},
 };
+use thunderjar_worker::{Sandbox, try_in_folder};
 
-use super::Assets;
+use super::{Assets, repository_files::Committed};
+use crate::{checkout::Checkout, local::Machine};
 
-/// A worktree once a prompt is installed.
-pub struct Effect<'a> {
-    repo: &'a Repository,
-    base: Tree<'a>,
-    /// Where it differs from the commit. `None` stands for a file that is gone.
-    pub changes: BTreeMap<PathBuf, Option<Vec<u8>>>,
-    /// What is laid over the worktree while `apply` runs.
-    overlay: BTreeMap<PathBuf, Vec<u8>>,
-    made_folders: BTreeSet<PathBuf>,
+/// Where a worktree differs from its commit. `None` stands for a file that is gone.
+pub type Changes = BTreeMap<PathBuf, Option<Vec<u8>>>;
+
+pub struct Effects<'a> {
+    checkout: &'a Checkout,
+    assets: &'a Assets,
+    /// Made for the first `apply`. It holds `None` on a machine without a sandbox.
+    scratch: Option<Option<Scratch>>,
 }
 
-fn path_of(word: &str) -> Option<PathBuf> {
-    match word {
-        "." | "./" => Some(PathBuf::new()),
-        _ => Some(word.parse::<RepoPath>().ok()?.as_path().to_owned()),
+struct Scratch {
+    repo: Repository,
+    sandbox: Sandbox,
+    folder: TempDir,
+}
+
+impl<'a> Effects<'a> {
+    pub fn new(checkout: &'a Checkout, assets: &'a Assets) -> Self {
+        Self { checkout, assets, scratch: None }
     }
-}
 
-impl<'a> Effect<'a> {
-    /// `None` where `apply` is more than a chain of `cp`, `cat`, `echo`, `mkdir` and `rm`.
+    fn bytes_of(&self, asset: &Asset) -> Result<(PathBuf, Vec<u8>)> {
+        let mut bytes = Vec::new();
+        self.assets.copy_of(&asset.blob)?.read_to_end(&mut bytes)?;
+        Ok((asset.path.as_path().to_owned(), bytes))
+    }
+
+    /// `own` are the base's own set-up files. `None` where `apply` needs more than a bare copy has, such as
+    /// what `setup` makes or a run's variables. The runs then show what it left.
     pub fn of(
+        &mut self,
         install: &Install,
-        repo: &'a Repository,
-        base: Tree<'a>,
-        assets: &Assets,
-    ) -> Option<Self> {
-        let content = |asset: &Asset| {
-            let mut bytes = Vec::new();
-            assets.copy_of(&asset.blob).ok()?.read_to_end(&mut bytes).ok()?;
-            Some((asset.path.as_path().to_owned(), bytes))
-        };
-        let overlay = install.assets.iter().map(content).collect::<Option<_>>()?;
-        let mut effect =
-            Self { repo, base, changes: BTreeMap::new(), overlay, made_folders: BTreeSet::new() };
-        if !install.remove.is_empty() {
-            let removed = PathGlob::set(&install.remove).ok()?;
-            let doomed = effect.files().into_iter().filter(|path| removed.is_match(path));
-            doomed.for_each(|path| effect.set(path, None));
+        base: &Committed,
+        own: &[PathBuf],
+    ) -> Result<Option<Changes>> {
+        let removed = PathGlob::set(&install.remove)?;
+        let mut changes = Changes::from_iter(
+            own.iter().filter(|it| removed.is_match(it)).map(|it| (it.clone(), None)),
+        );
+        let missing = install
+            .missing_files
+            .iter()
+            .filter(|it| base.tree.get_path(it.path.as_path()).is_err());
+        for file in install.files.iter().chain(missing) {
+            let (path, bytes) = self.bytes_of(file)?;
+            changes.insert(path, Some(bytes));
         }
-        for file in &install.files {
-            let (path, bytes) = content(file)?;
-            effect.set(path, Some(bytes));
+        if let Some(command) = &install.apply {
+            let laid = install.assets.iter().map(|it| self.bytes_of(it)).collect::<Result<_>>()?;
+            let scratch = self.scratch.get_or_insert_with(|| Scratch::new(self.checkout).ok());
+            let applied =
+                scratch.as_ref().and_then(|it| it.apply(command, base, &changes, &laid).ok()?);
+            let Some(applied) = applied else { return Ok(None) };
+            changes = applied;
         }
-        let apply = Script::read(install.apply.as_deref().unwrap_or_default());
-        // Only a shell knows what comes of anything else, and `echo` differs on backslashes.
-        let is_plain = |word: &Word| word.is_literal && !word.text.contains(['\\', '{']);
-        if apply.is_compound || apply.is_uncertain || !apply.words().all(is_plain) {
-            return None;
-        }
-        apply.commands.iter().try_for_each(|command| effect.follow(command))?;
-        effect.overlay.clear();
-        Some(effect)
-    }
-
-    pub fn read(&self, path: &Path) -> Option<Vec<u8>> {
-        match (self.changes.get(path), self.overlay.get(path)) {
-            (Some(changed), _) => changed.clone(),
-            (None, Some(laid)) => Some(laid.clone()),
-            (None, None) => self.committed(path),
-        }
-    }
-
-    pub fn files(&self) -> BTreeSet<PathBuf> {
-        let mut files: BTreeSet<_> =
-            self.overlay.keys().chain(self.changes.keys()).cloned().collect();
-        let walked = self.base.walk(TreeWalkMode::PreOrder, |folder, entry| {
-            if entry.kind() == Some(ObjectType::Blob) {
-                files.insert(Path::new(folder).join(&*String::from_utf8_lossy(entry.name_bytes())));
-            }
-            TreeWalkResult::Ok
+        changes.retain(|path, new| match base.entry(path) {
+            Some(Entry::File(old)) => Some(&old.bytes) != new.as_ref(),
+            old => old.is_some() || new.is_some(),
         });
-        // A tree that cannot be read is the worker's to report.
-        walked.ok();
-        files.retain(|path| self.changes.get(path) != Some(&None));
-        files
+        Ok(Some(changes))
+    }
+}
+
+impl Scratch {
+    fn new(checkout: &Checkout) -> Result<Self> {
+        let (sandbox, folder) = (Machine::default().probe(checkout)?, tempfile::tempdir()?);
+        let work = folder.path().join("work");
+        fs::create_dir(&work)?;
+        // Apart from the worktree, where the command could write to it.
+        let mut repo = Repository::init(folder.path().join("git"))?;
+        repo.set_workdir(&work, false)?;
+        repo.odb()?.add_disk_alternate(&checkout.git_dir.join("objects").to_string_lossy())?;
+        Ok(Self { repo, sandbox, folder })
     }
 
-    fn committed(&self, path: &Path) -> Option<Vec<u8>> {
-        let entry = self.base.get_path(path).ok()?;
-        Some(self.repo.find_blob(entry.id()).ok()?.content().to_owned())
-    }
-
-    fn set(&mut self, path: PathBuf, content: Option<Vec<u8>>) {
-        if self.committed(&path) == content {
-            self.changes.remove(&path);
-        } else {
-            self.changes.insert(path, content);
+    /// `laid` are there only while the command runs.
+    fn apply(
+        &self,
+        command: &str,
+        base: &Committed,
+        before: &Changes,
+        laid: &BTreeMap<PathBuf, Vec<u8>>,
+    ) -> Result<Option<Changes>> {
+        let work = self.folder.path().join("work");
+        let mut afresh = CheckoutBuilder::new();
+        afresh.force().remove_untracked(true).remove_ignored(true).disable_filters(true);
+        self.repo
+            .checkout_tree(self.repo.find_tree(base.tree.id())?.as_object(), Some(&mut afresh))?;
+        let files = before
+            .iter()
+            .map(|(path, new)| (path, new.as_ref()))
+            .chain(laid.iter().map(|(path, it)| (path, Some(it))));
+        for (path, bytes) in files {
+            put(&work, path, bytes)?;
         }
-    }
-
-    fn below(&self, path: &Path) -> Vec<PathBuf> {
-        match self.read(path) {
-            Some(_) => vec![path.to_owned()],
-            None => self.files().into_iter().filter(|file| file.starts_with(path)).collect(),
+        // A variable that only a run has must not pass for an empty one.
+        if !try_in_folder(&self.sandbox, &work, &format!("set -u\n{command}"))? {
+            return Ok(None);
         }
-    }
-
-    fn is_folder(&self, path: &Path) -> bool {
-        let mut made = self.made_folders.iter().chain(self.changes.keys());
-        path.as_os_str().is_empty()
-            || self.base.get_path(path).is_ok_and(|entry| entry.kind() == Some(ObjectType::Tree))
-            || self.made_folders.contains(path)
-            || made.any(|other| other != path && other.starts_with(path))
-    }
-
-    fn follow(&mut self, command: &Command) -> Option<()> {
-        let is_plain_flag = |word: &&str| ["-r", "-R", "-f", "-rf", "-p", "-a"].contains(word);
-        let words = command.words.iter().map(|word| word.text.as_str());
-        let words: Vec<_> = words.filter(|word| !is_plain_flag(word)).collect();
-        if !matches!(command.link, Link::Next | Link::And)
-            || words.iter().any(|word| word.starts_with('-'))
-        {
-            return None;
-        }
-        match &command.redirects[..] {
-            [] => {}
-            [redirect] => return self.write(&words, redirect),
-            _ => return None,
-        }
-        match words[..] {
-            [] | ["true" | ":"] => {}
-            ["mkdir", ref folders @ ..] => {
-                self.made_folders.extend(folders.iter().filter_map(|folder| path_of(folder)));
-            }
-            ["rm", ref paths @ ..] => {
-                for path in paths {
-                    self.below(&path_of(path)?).into_iter().for_each(|file| self.set(file, None));
-                }
-            }
-            ["cp", ref sources @ .., target] => {
-                sources.iter().try_for_each(|source| self.copy(source, target))?;
-            }
-            _ => return None,
-        }
-        Some(())
-    }
-
-    fn write(&mut self, words: &[&str], redirect: &Redirect) -> Option<()> {
-        let target = path_of(&redirect.target.text)?;
-        let mut content = match redirect.kind {
-            RedirectKind::Output => Vec::new(),
-            RedirectKind::AppendedOutput => self.read(&target).unwrap_or_default(),
-            _ => return None,
+        let mut options = StatusOptions::new();
+        options.show(StatusShow::Workdir).include_untracked(true).recurse_untracked_dirs(true);
+        let statuses =
+            self.repo.statuses(Some(options.include_ignored(true).recurse_ignored_dirs(true)))?;
+        let paths =
+            statuses.iter().map(|entry| PathBuf::from(OsStr::from_bytes(entry.path_bytes())));
+        let state = |path: PathBuf| {
+            let full = work.join(&path);
+            let target =
+                full.read_link().map(|target| target.into_os_string().into_encoded_bytes());
+            let read = || {
+                full.symlink_metadata()
+                    .ok()
+                    .filter(fs::Metadata::is_file)
+                    .and_then(|_| fs::read(&full).ok())
+            };
+            let bytes = target.ok().or_else(read);
+            (path, bytes)
         };
-        match words {
-            ["echo", operands @ ..] => content.extend(format!("{}\n", operands.join(" ")).bytes()),
-            ["cat", sources @ ..] => {
-                for source in sources {
-                    content.extend(self.read(&path_of(source)?)?);
-                }
-            }
-            _ => return None,
-        }
-        self.set(target, Some(content));
-        Some(())
+        Ok(Some(paths.filter(|path| !laid.contains_key(path)).map(state).collect()))
     }
+}
 
-    fn copy(&mut self, source: &str, target: &str) -> Option<()> {
-        let (from, mut to) = (path_of(source.trim_end_matches("/."))?, path_of(target)?);
-        if self.is_folder(&to) && !source.ends_with("/.") {
-            to.push(from.file_name()?);
-        }
-        // A source that is not here may be one that `setup` makes.
-        for file in Some(self.below(&from)).filter(|files| !files.is_empty())? {
-            let copy = to.iter().chain(file.strip_prefix(&from).ok()?).collect();
-            self.set(copy, self.read(&file));
-        }
-        Some(())
+/// It follows no link, since a commit's may lead anywhere.
+fn put(work: &Path, path: &Path, bytes: Option<&Vec<u8>>) -> Result<()> {
+    let parts = Vec::from_iter(path.ancestors().map(|part| work.join(part)));
+    let in_the_way = parts
+        .iter()
+        .rev()
+        .skip(1)
+        .find(|part| part.symlink_metadata().is_ok_and(|it| !it.is_dir()));
+    in_the_way.map(fs::remove_file).transpose()?;
+    if let Some(bytes) = bytes {
+        fs::create_dir_all(&parts[1])?;
+        fs::write(&parts[0], bytes)?;
+        fs::set_permissions(&parts[0], fs::Permissions::from_mode(0o755))?;
     }
+    Ok(())
 }

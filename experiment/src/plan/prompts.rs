@@ -1,29 +1,44 @@
 //! Freezes prompts, and knows which files in the checkout are their sources.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
-use anyhow::Result;
-use thunderjar_agents::{instruction_file_names, instruction_files};
+use anyhow::{Result, ensure};
+use git2::Oid;
+use thunderjar_agents::set_up::{
+    File, Instructions, Role, SetUp, instruction_file_names, instruction_files, set_up_files,
+};
 use thunderjar_common::{
     ids::PromptId,
+    limits::ASSET_BYTES,
     paths::{PathGlob, RepoPath},
     plan::{Asset, Harness, Install},
     shell::Script,
+    text_file::read_bytes,
 };
 
-use super::Assets;
-use crate::config::{LoadedConfig, PromptConfig};
+use super::{
+    Assets,
+    repository_files::{Committed, SetUpPaths, WorkingTree},
+};
+use crate::{
+    checkout::Checkout,
+    config::{LoadedConfig, PromptConfig},
+};
 
 const PROMPTS_FOLDER: &str = "prompts";
 
 pub struct Prompts<'a> {
+    checkout: &'a Checkout,
     loaded: &'a LoadedConfig,
     /// The files that the config's `assets` list.
     listed: BTreeSet<RepoPath>,
 }
 
 impl<'a> Prompts<'a> {
-    pub fn new(loaded: &'a LoadedConfig, assets: &Assets) -> Result<Self> {
+    pub fn new(checkout: &'a Checkout, loaded: &'a LoadedConfig, assets: &Assets) -> Result<Self> {
         let mut listed = BTreeSet::new();
         for (index, pattern) in loaded.config.assets.iter().enumerate() {
             let at = loaded.at.key("assets").index(index);
@@ -35,7 +50,7 @@ impl<'a> Prompts<'a> {
             }
             listed.extend(found);
         }
-        Ok(Self { loaded, listed })
+        Ok(Self { checkout, loaded, listed })
     }
 
     /// The files under `prompts/`, or among the listed assets, that an `apply` names.
@@ -68,39 +83,94 @@ impl<'a> Prompts<'a> {
             .flat_map(|prompt| self.named_by(prompt, assets))
             .chain(self.listed.iter().cloned());
         let in_folder = |path: &RepoPath| path.as_path().starts_with(PROMPTS_FOLDER);
+        let read = prompts.clone().filter_map(|prompt| self.instructions_of(prompt).ok()?);
+        let imported =
+            read.flat_map(|it| it.sources).filter_map(|path| path.to_str()?.parse().ok());
+        let named = named.chain(imported);
         let instructions = prompts
             .filter_map(|prompt| prompt.instructions.clone())
             .filter(|path| in_folder(path) || !own.is_match(path.as_path()));
         Ok(named.filter(in_folder).chain(instructions).collect())
     }
 
+    pub fn has_instructions(&self, id: &PromptId) -> bool {
+        self.loaded
+            .config
+            .prompts
+            .get(id)
+            .is_some_and(|it| it.instructions.is_some() || it.text.is_some())
+    }
+
+    fn instructions_of(&self, prompt: &PromptConfig) -> Result<Option<Instructions>> {
+        let (text, source) = match (&prompt.text, &prompt.instructions) {
+            (Some(text), _) => (text.clone().into_bytes(), Path::new("")),
+            (None, Some(source)) => {
+                let full = self.checkout.root.join(source.as_path());
+                ensure!(
+                    full.is_file(),
+                    "there is no file {source} in your checkout; paths start at the repository's root"
+                );
+                (read_bytes(&full, ASSET_BYTES)?, source.as_path())
+            }
+            (None, None) => return Ok(None),
+        };
+        Ok(Some(Instructions::read(text, source, &WorkingTree::of(self.checkout)?)))
+    }
+
+    fn set_up_of(&self, revision: &str) -> Result<SetUp> {
+        let repo = &self.checkout.repo;
+        let tree =
+            repo.find_commit(Oid::from_str(self.checkout.resolve(revision)?.as_str())?)?.tree()?;
+        let own = SetUpPaths::default().in_tree(repo, tree.id(), Path::new(""))?;
+        Ok(SetUp::read(&Committed { repo, tree }, own.iter().cloned()))
+    }
+
+    /// Nothing that is `hidden` comes back as a part of a set-up.
     pub fn install(
         &self,
         id: &PromptId,
         harness: &Harness,
+        hidden: &[RepoPath],
         assets: &mut Assets,
     ) -> Result<Install> {
-        let all = &self.loaded.config.prompts;
-        let Some(prompt) = all.get(id) else {
-            let remove = if *id == PromptId::none() { instruction_files() } else { Vec::new() };
-            return Ok(Install { remove, ..Install::default() });
+        let (all, built_in) = (&self.loaded.config.prompts, PromptConfig::default());
+        let (prompt, at) =
+            (all.get(id).unwrap_or(&built_in), self.loaded.at.key("prompts").key(id));
+        let set_up = match &prompt.from {
+            Some(revision) => {
+                Some(self.set_up_of(revision).map_err(|error| at.key("from").error(error))?)
+            }
+            None if all.contains_key(id) => None,
+            None if *id == PromptId::current() => Some(WorkingTree::of(self.checkout)?.set_up()),
+            None => (*id == PromptId::none()).then(SetUp::default),
         };
-        let at = self.loaded.at.key("prompts").key(id);
         let mut install = Install { apply: prompt.apply.clone(), ..Install::default() };
-        let instructions = match (&prompt.text, &prompt.instructions) {
-            (Some(text), _) => Some((assets.add_bytes(text.as_bytes())?, false)),
-            (None, Some(source)) => {
-                let file =
-                    assets.file(source).map_err(|error| at.key("instructions").error(error))?;
-                Some((file.blob, file.executable))
+        let mut files: BTreeMap<PathBuf, (File, Role)> = BTreeMap::new();
+        if let Some(SetUp(found)) = set_up {
+            (install.remove, files) = (set_up_files(), found);
+            files.retain(|path, _| !hidden.iter().any(|hidden| path.starts_with(hidden.as_path())));
+        }
+        if let Some(instructions) =
+            self.instructions_of(prompt).map_err(|error| at.key("instructions").error(error))?
+        {
+            let replaced = PathGlob::set(&instruction_files())?;
+            files.retain(|path, _| !replaced.is_match(path));
+            if install.remove.is_empty() {
+                install.remove = instruction_files();
             }
-            (None, None) => None,
-        };
-        if let Some((blob, executable)) = instructions {
-            install.remove = instruction_files();
-            for name in instruction_file_names(harness) {
-                install.files.push(Asset { path: name.parse()?, blob: blob.clone(), executable });
-            }
+            let installed =
+                instructions.installed_as(&Vec::from_iter(instruction_file_names(harness)));
+            files.extend(
+                installed.into_iter().map(|(path, (bytes, role))| {
+                    (path, (File { bytes, is_executable: false }, role))
+                }),
+            );
+        }
+        for (path, (File { bytes, is_executable }, role)) in files {
+            let Some(path) = path.to_str().and_then(|path| path.parse().ok()) else { continue };
+            let list =
+                if role == Role::Named { &mut install.missing_files } else { &mut install.files };
+            list.push(Asset { path, blob: assets.add_bytes(&bytes)?, executable: is_executable });
         }
         if let Some(command) = &prompt.apply {
             if let Some(missing) = copied_from_nowhere(command, assets) {

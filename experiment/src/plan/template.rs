@@ -33,7 +33,7 @@ pub struct PlanTemplate<'a> {
 impl<'a> PlanTemplate<'a> {
     pub fn new(checkout: &'a Checkout, loaded: &'a LoadedConfig) -> Result<Self> {
         let assets = Assets::new(&checkout.root)?;
-        let prompts = Prompts::new(loaded, &assets)?;
+        let prompts = Prompts::new(checkout, loaded, &assets)?;
         let shared = shared_environment(checkout, loaded, prompts.sources(&assets)?)?;
         let of_tasks = loaded.config.tasks.values().map(|task| task.commands.clone());
         let own_commands: IndexSet<_> =
@@ -76,7 +76,7 @@ impl<'a> PlanTemplate<'a> {
 
     /// How `prompt` gets into a worktree of this harness.
     pub fn install(&mut self, prompt: &PromptId, harness: &Harness) -> Result<Install> {
-        self.prompts.install(prompt, harness, &mut self.assets)
+        self.prompts.install(prompt, harness, &self.blank.environments[0].hidden, &mut self.assets)
     }
 }
 

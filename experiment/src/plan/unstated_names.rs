@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{checkout::Checkout, config::MUST_PASS_FILE};
 
-fn names_in<'a>(lines: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
+pub(super) fn names_in<'a>(lines: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u:\b[A-Za-z_]\w{2,}\b)"));
     let is_code =
         |line: &&str| !["//", "#", "*", "/*"].iter().any(|mark| line.trim().starts_with(mark));
@@ -89,7 +89,7 @@ pub fn unstated_names(
 }
 
 /// Those of `words` that the base's files or their names hold, one a line.
-fn words_in_base(
+pub(super) fn words_in_base(
     checkout: &Checkout,
     task: &Task,
     words: &BTreeSet<&str>,

@@ -4,21 +4,31 @@ mod ending;
 mod home_files;
 mod session_files;
 mod tool_files;
+mod usage_file;
+mod watch;
 
-use std::{fs::File, io, path::Path, time::Instant};
-use thunderjar_common::shell::Script;
+use std::{fs::File, io, path::Path, sync::Arc, time::Instant};
 
 use anyhow::{Result, ensure};
-use thunderjar_agents::{AgentHome, AgentOutput, Credentials, Invocation, OutputSummary, Preset};
+use thunderjar_agents::{
+    AgentHome, AgentOutput, Credentials, Invocation, OutputSummary, Preset, Sightings,
+    set_up::SetUp,
+};
 use thunderjar_common::{
     ids::BlobId,
     plan::{AgentStep, Harness},
-    process::{Ending, EnvVars, Watcher},
-    result::{ErrorKind, Execution, FlagKind, RunError, SandboxKind, Usage},
-    shell::{Failures, quote},
+    process::{Ending, EnvVars},
+    result::{ErrorKind, Execution, FlagKind, RunError},
+    shell::{Failures, Script, quote},
+    words::some_of,
 };
 
-use self::ending::HarnessEnd;
+use self::{
+    ending::{HarnessEnd, HarnessRun},
+    tool_files::ToolFiles,
+    usage_file::UsageFile,
+    watch::AgentWatch,
+};
 use super::{
     Finished,
     lifecycle::{Attempt, seconds_since},
@@ -26,12 +36,11 @@ use super::{
     variables::{TEXT_FILE, USAGE_FILE},
 };
 use crate::{
-    attempt::agent::{ending::HarnessRun, tool_files::ToolFiles},
     files::Beneath,
     sandbox::Reach,
     steps::Step,
     version::{VERSION_TIMEOUT, remembered_version, version_command},
-    workspace::Area,
+    workspace::{Area, Snapshot},
 };
 
 const GIVEN_PATCH: &str = "given.patch";
@@ -40,62 +49,100 @@ const FAILURES_FILE: &str = "failures";
 const NOTE_FILE_BYTES: u64 = 64 * 1024;
 
 impl Attempt<'_> {
-    pub(super) fn run_agent(&mut self, finished: &mut Finished) -> Result<Option<HarnessEnd>> {
+    pub(super) fn run_agent(
+        &mut self,
+        baseline: &Snapshot,
+        finished: &mut Finished,
+    ) -> Result<Option<HarnessEnd>> {
         match &self.spec.arm.agent {
-            AgentStep::Harness(harness) => self.run_harness(harness, finished).map(Some),
+            AgentStep::Harness(harness) => self.run_harness(harness, baseline, finished).map(Some),
             AgentStep::Nothing => Ok(None),
             AgentStep::Patch(patch) => self.apply_patch(&patch.blob).map(|()| None),
         }
     }
 
-    fn run_harness(&self, harness: &Harness, finished: &mut Finished) -> Result<HarnessEnd> {
-        if let Some(credentials) = &self.variables.credentials {
-            return self.run_preset(harness, credentials, finished);
-        }
-        let (variables, text) = (&self.variables.harness, &self.spec.task.text);
+    fn run_harness(
+        &self,
+        harness: &Harness,
+        baseline: &Snapshot,
+        finished: &mut Finished,
+    ) -> Result<HarnessEnd> {
+        let (credentials, nothing) = (self.variables.credentials.as_ref(), SetUp::default());
+        // Without a preset or the gateway, nothing could be learnt of it.
+        let set_up = match credentials.is_some() || !self.variables.model_access.routes.is_empty() {
+            true => baseline.set_up(&self.slot.contents(&self.cache.repo))?,
+            false => &nothing,
+        };
+        let sightings = Arc::new(Sightings::of(set_up, credentials.map(|it| it.preset)));
         let execution = &mut finished.execution;
-        let ran = self.start(harness, variables, text, None, execution)?;
-        self.record_usage(&OutputSummary::default(), harness, &ran, execution)?;
-        Ok(HarnessEnd::of_custom(ran, &execution.usage))
+        let (ran, mut summary) = match credentials {
+            Some(credentials) => {
+                self.run_preset(harness, credentials, set_up, &sightings, execution)?
+            }
+            None => {
+                let (variables, text) = (&self.variables.harness, &self.spec.task.text);
+                (
+                    self.start(harness, variables, text, None, &sightings, execution)?,
+                    OutputSummary::default(),
+                )
+            }
+        };
+        let reported = self.usage_file()?;
+        record_usage(&summary, &reported, harness, &ran, execution);
+        let files = baseline.prompt_changes.clone();
+        execution.treatment =
+            Some(sightings.treatment(files, &summary.extensions, ran.calls.has_answer));
+        if let Some(Credentials { preset, .. }) = credentials {
+            finished.transcript =
+                serde_json::to_vec(&summary.take_transcript(preset.id, execution))?;
+        }
+        Ok(HarnessEnd::new(
+            ran,
+            &execution.usage,
+            reported.error(),
+            credentials.map(|it| (summary, it)),
+        ))
     }
 
     fn run_preset(
         &self,
         harness: &Harness,
         credentials: &Credentials,
-        finished: &mut Finished,
-    ) -> Result<HarnessEnd> {
+        set_up: &SetUp,
+        sightings: &Arc<Sightings>,
+        execution: &mut Execution,
+    ) -> Result<(HarnessRun, OutputSummary)> {
         credentials.check_current()?;
-        let (task, execution) = (&self.spec.task, &mut finished.execution);
+        let task = &self.spec.task;
         let (preset, home) = (credentials.preset, self.slot.area(Area::Home));
         let run = AgentHome::new(
             credentials,
+            set_up,
             self.variables.harness.clone(),
             task.text.clone(),
             self.paths.of(Area::Work),
-            self.host.sandbox.kind() != SandboxKind::None,
             agent_reach(self.spec) == Reach::Open,
         );
-        let login = home_files::install(&run, &home)?;
+        let logins = home_files::install(&run, &home)?;
         let tool_files = ToolFiles::before_run(preset, self.slot.area(Area::Work));
         let invocation = Invocation::of(preset, &harness.command);
         let ends_with_result = invocation.as_ref().is_none_or(|found| found.is_last);
         let mut reader = AgentOutput::new(preset, &task.text, task.timeout, ends_with_result);
 
-        let ran = self.start(harness, &run.variables, &run.text, Some(&mut reader), execution);
-        login.map(|path| Beneath::open(&home)?.remove(path)).transpose()?;
+        let ran =
+            self.start(harness, &run.variables, &run.text, Some(&mut reader), sightings, execution);
+        logins.into_iter().try_for_each(|path| Beneath::open(&home)?.remove(path))?;
         let ran = ran?;
         if let Some(folder) = preset.sessions {
             session_files::read_lines(&home, folder, |line| reader.session_line(line));
         }
         let mut summary = reader.finish(ran.output.ending);
-        self.record_usage(&summary, harness, &ran, execution)?;
         tool_files.remove()?;
 
         let program = invocation.as_ref().map_or(preset.program(), |found| &found.program);
         execution.harness_version =
             summary.version.take().or_else(|| self.version_of(program, &run.variables));
-        execution.answering_model = summary.model.take();
+        execution.answering_model = summary.model.clone();
 
         if let Some(model) = execution.answering_model.clone()
             && preset.is_other_model(&harness.model, &model)
@@ -103,8 +150,13 @@ impl Attempt<'_> {
             let detail = format!("{model} answered, not {}", harness.model);
             execution.flag(FlagKind::OtherModelAnswered, detail);
         }
-        finished.transcript = serde_json::to_vec(&summary.take_transcript(preset.id, execution))?;
-        Ok(HarnessEnd::of_preset(ran, summary, preset, credentials))
+        if !summary.denied.is_empty() {
+            execution.flag(
+                FlagKind::ToolDenied,
+                format!("the agent was denied {}", some_of(&summary.denied, 5)),
+            );
+        }
+        Ok((ran, summary))
     }
 
     fn start(
@@ -112,7 +164,8 @@ impl Attempt<'_> {
         harness: &Harness,
         variables: &EnvVars,
         text: &str,
-        watcher: Option<&mut dyn Watcher>,
+        reader: Option<&mut AgentOutput>,
+        sightings: &Arc<Sightings>,
         execution: &mut Execution,
     ) -> Result<HarnessRun> {
         let exchange = self.paths.of(Area::Exchange);
@@ -126,8 +179,13 @@ impl Attempt<'_> {
         let started = Instant::now();
         let command = Failures::with_notes(&harness.command, &exchange.join(FAILURES_FILE));
         execution.credential_visible = self.variables.model_access.is_credential_visible;
-        self.open_for_agent(harness, self.observer.spending());
-        let ran = self.shell.run_agent(&step, command, input, watcher);
+        let meter = self.open_for_agent(harness, sightings.clone());
+        let ran = self.shell.run_agent(
+            &step,
+            command,
+            input,
+            Some(&mut AgentWatch { reader, meter, deadline: timeout }),
+        );
         let (calls, refused) = (self.shell.network.end_agent(), self.shell.network.refused());
         let ran = ran?;
         execution.timings.agent_seconds = Some(seconds_since(started));
@@ -157,43 +215,15 @@ impl Attempt<'_> {
         })
     }
 
-    fn record_usage(
-        &self,
-        summary: &OutputSummary,
-        harness: &Harness,
-        ran: &HarnessRun,
-        execution: &mut Execution,
-    ) -> Result<()> {
-        let (reported, metered) = (self.reported_usage()?, &ran.calls.metered);
-        let own = summary.usage(reported, &harness.model, &harness.prices);
-        execution.usage = metered.correct(own, reported.is_some(), &harness.prices);
-        // A budget stops a run by the gateway's count, so it must be charged no less.
-        let counted = metered.cost_usd(&harness.prices);
-        if ran.output.ending == Ending::Stopped && counted > execution.usage.cost_usd {
-            (execution.usage.cost_usd, execution.usage.cost_estimated) = (counted, true);
-        }
-        execution.usage_by_model = metered.by_model(&harness.prices);
-        Ok(())
-    }
-
-    /// What a custom harness wrote to `$THUNDERJAR_USAGE_FILE`.
-    fn reported_usage(&self) -> Result<Option<Usage>> {
-        let Some(json) = Beneath::open(&self.slot.area(Area::Exchange))?
-            .read(Path::new(USAGE_FILE), NOTE_FILE_BYTES)?
-        else {
-            return Ok(None);
+    fn usage_file(&self) -> Result<UsageFile> {
+        let json = Beneath::open(&self.slot.area(Area::Exchange))?
+            .read(Path::new(USAGE_FILE), NOTE_FILE_BYTES)?;
+        let ignore = |problem| {
+            let mut note = format!("the usage file is ignored: {problem}");
+            self.shell.secrets.mask_text(&mut note);
+            self.shell.log.note(&note);
         };
-        let problem = match serde_json::from_slice::<Usage>(&json) {
-            Ok(usage) if usage.cost_usd.is_none_or(|cost| (0.0..1e9).contains(&cost)) => {
-                return Ok(Some(usage));
-            }
-            Ok(_) => "its costUsd is out of range".to_owned(),
-            Err(error) => error.to_string(),
-        };
-        let mut note = format!("the usage file is ignored: {problem}");
-        self.shell.secrets.mask_text(&mut note);
-        self.shell.log.note(&note);
-        Ok(None)
+        Ok(json.and_then(|json| UsageFile::read(&json).map_err(ignore).ok()).unwrap_or_default())
     }
 
     pub(super) fn apply_patch(&self, patch: &BlobId) -> Result<()> {
@@ -225,4 +255,22 @@ impl Attempt<'_> {
         );
         Ok(())
     }
+}
+
+fn record_usage(
+    summary: &OutputSummary,
+    file: &UsageFile,
+    harness: &Harness,
+    ran: &HarnessRun,
+    execution: &mut Execution,
+) {
+    let (reported, metered) = (file.usage(), &ran.calls.metered);
+    let own = summary.usage(reported, &harness.model, &harness.prices);
+    execution.usage = metered.correct(own, reported.is_some(), &harness.prices);
+    // A budget stops a run by the gateway's count, so it must be charged no less.
+    let counted = metered.cost_usd(&harness.prices);
+    if ran.output.ending == Ending::Stopped && counted > execution.usage.cost_usd {
+        (execution.usage.cost_usd, execution.usage.cost_estimated) = (counted, true);
+    }
+    execution.usage_by_model = metered.by_model(&harness.prices);
 }

@@ -13,7 +13,9 @@ use thunderjar_common::{
     result::{ErrorKind, RunError},
 };
 
-use super::{lifecycle::Attempt, seed, variables::RUN_VARIABLES};
+use super::{
+    lifecycle::Attempt, mirrors, seed, set_up::digest_of_changes, variables::RUN_VARIABLES,
+};
 use crate::{
     files::{Beneath, Kind, Node, Overlay},
     measure::{ASIDE, lay_assets},
@@ -51,7 +53,7 @@ impl Attempt<'_> {
     fn build_or_restore(&mut self) -> Result<(Arc<Snapshot>, Digest)> {
         let (environment, install) = (&self.spec.environment, &self.spec.arm.install);
         // Passed values are left out: a renewed token should not cost a new setup.
-        let mut settings = self.variables.setup.clone();
+        let mut settings = self.variables.open_setup.clone();
         let passed = [&environment.pass_env, &environment.setup_pass_env];
         passed.into_iter().flatten().for_each(|name| drop(settings.remove(name.as_str())));
         let definition =
@@ -62,6 +64,7 @@ impl Attempt<'_> {
             &environment.hidden,
             environment.history,
             &environment.cache,
+            Vec::from_iter(self.host.sandbox.mirrors().iter().map(|file| &file.public_text)),
         ));
         let setup_key = Digest::of(&(&setup, &self.spec.task.commit));
 
@@ -134,12 +137,20 @@ impl Attempt<'_> {
                 (Downloads(self.host.data.downloads_for(self.spec)), self.slot.area(Area::Home));
             let _first_turn = downloads.await_first_setup(&self.shell.stop)?;
             let lent = downloads.copy_into(&home, &self.cache.repo, commit)?;
+            let lent_mirrors = self.host.sandbox.mirrors();
+            mirrors::lend(lent_mirrors, &home)?;
             self.run_setup(command)?;
+            mirrors::take_tokens_back(
+                lent_mirrors,
+                &self.variables.mirror_tokens,
+                &home,
+                &work.with_file_name(""),
+            )?;
             downloads.collect_from(&home, commit, &lent)?;
         }
         let entry =
             SnapshotEntry { key, commit: self.spec.task.commit.clone(), setup: Some(setup) };
-        self.seal(entry, &tracked, Trees { checkout: tree, previous: tree })
+        self.seal(entry, &tracked, Trees { checkout: tree, previous: tree }, None)
     }
 
     fn run_setup(&self, command: &str) -> Result<()> {
@@ -180,15 +191,20 @@ impl Attempt<'_> {
         let (worktree, own_instructions) = (Beneath::open(&work)?, PathGlob::set(&install.remove)?);
         let tracking = after_setup.tracking(&self.slot.contents(repo))?;
         let mut doomed = Vec::new();
-        after_setup.work().visit(&|folder| tracking.enters(folder), &mut |path, _| {
+        let enters = |folder: &Path| tracking.enters(folder) || own_instructions.is_match(folder);
+        after_setup.work().visit(&enters, &mut |path, _| {
             doomed.extend(own_instructions.is_match(path).then(|| path.to_owned()));
         });
         doomed.iter().try_for_each(|path| worktree.remove(path))?;
-        for file in &install.files {
+        let missing = install
+            .missing_files
+            .iter()
+            .filter(|it| after_setup.work().get(it.path.as_path()).is_none());
+        for file in install.files.iter().chain(missing) {
             worktree.write(
                 file.path.as_path(),
                 &fs::read(self.host.assets.path(&file.blob))?,
-                0o644,
+                if file.executable { 0o755 } else { 0o644 },
             )?;
         }
         if let Some(command) = &install.apply {
@@ -211,11 +227,17 @@ impl Attempt<'_> {
             checkout: Oid::from_bytes(&after_setup.checkout)?,
             previous: after_setup.baseline()?,
         };
-        self.seal(entry, after_setup.work(), trees)
+        self.seal(entry, after_setup.work(), trees, Some(&after_setup.root))
     }
 
     /// Commits what a stage did to the worktree, which was `before`, and takes its snapshot.
-    fn seal(&mut self, entry: SnapshotEntry, before: &Node, trees: Trees) -> Result<Arc<Snapshot>> {
+    fn seal(
+        &mut self,
+        entry: SnapshotEntry,
+        before: &Node,
+        trees: Trees,
+        without_prompt: Option<&Node>,
+    ) -> Result<Arc<Snapshot>> {
         let (repo, work) = (&self.cache.repo, self.slot.area(Area::Work));
         self.slot.refresh_work(&|_| true)?;
         let worktree = Beneath::open(&work)?;
@@ -230,7 +252,9 @@ impl Attempt<'_> {
             tree,
             self.spec.environment.history,
         )?;
-        let snapshot = self.slot.snapshot(entry, trees.checkout, tree)?;
+        let snapshot = self.slot.snapshot(entry, trees.checkout, tree, |slot, root| {
+            digest_of_changes(without_prompt.unwrap_or(root), root, &slot.contents(repo))
+        })?;
         // What a snapshot leaves out must be gone for the first run too.
         self.slot.restore(&snapshot.root, repo)?;
         Ok(snapshot)

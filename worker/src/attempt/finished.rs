@@ -44,6 +44,13 @@ impl Finished {
             .chain(message)
             .chain(&mut execution.answering_model)
             .chain(&mut execution.harness_version)
+            .chain(
+                execution
+                    .treatment
+                    .iter_mut()
+                    .flat_map(|it| it.skills.iter_mut().chain(&mut it.mcp_servers))
+                    .map(|it| &mut it.name),
+            )
             .chain(execution.usage_by_model.iter_mut().map(|it| &mut it.model))
         {
             secrets.mask_text(text);

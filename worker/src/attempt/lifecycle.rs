@@ -275,7 +275,7 @@ impl<'a> Attempt<'a> {
             .then(|| self.slot_as_it_is(baseline))
             .transpose()?;
         self.observer.phase(Phase::Agent);
-        let harness_end = self.run_agent(finished)?;
+        let harness_end = self.run_agent(baseline, finished)?;
         self.note_refusals(&mut finished.execution);
         self.observer.phase(Phase::Measure);
         self.cache.follow_origin()?;

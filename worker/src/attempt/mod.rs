@@ -7,11 +7,13 @@ mod checkpoint;
 mod finished;
 mod grading;
 mod lifecycle;
+mod mirrors;
 mod network;
 mod packages;
 mod programs;
 mod seed;
 mod services;
+mod set_up;
 mod turns;
 mod variables;
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use anyhow::Result;
-use thunderjar_agents::ModelAccess;
+use thunderjar_agents::{ModelAccess, Sightings};
 use thunderjar_common::{
     network::{HostRule, NetworkKind},
     plan::{Harness, RunSpec},
@@ -13,7 +13,7 @@ use thunderjar_common::{
 
 use super::lifecycle::Attempt;
 use crate::{
-    network::{AgentAccess, Gateway, Meter, RunNetwork, Spending},
+    network::{AgentAccess, Gateway, Meter, RunNetwork},
     sandbox::{Listeners, PROXY_SETTINGS, Reach, Sandbox, SandboxSession},
     steps::Log,
     workspace::Ports,
@@ -134,20 +134,28 @@ pub fn connect(
 
 impl Attempt<'_> {
     /// Lets the agent reach its model, until [`RunNetwork::end_agent`].
-    pub(super) fn open_for_agent(&self, harness: &Harness, spending: Spending) {
+    pub(super) fn open_for_agent(
+        &self,
+        harness: &Harness,
+        sightings: Arc<Sightings>,
+    ) -> Arc<Meter> {
+        let spending = self.observer.spending();
         let ModelAccess { routes, hosts, .. } = &self.variables.model_access;
         self.spec.most_usd.into_iter().for_each(|usd| spending.limit_to(usd));
+        let meter = Meter::new(harness.prices.clone(), spending, self.spec.task.timeout);
         let gateway = Gateway {
             routes: routes.clone(),
             has_web: agent_reach(self.spec) == Reach::Open,
             model: harness.model.clone(),
-            meter: Meter::new(harness.prices.clone(), spending),
+            meter: meter.clone(),
+            sightings,
             secrets: self.shell.secrets.clone(),
             log: self.shell.log.clone(),
             stop: self.shell.stop.clone(),
         };
         let hosts = [&hosts[..], &harness.network.allow].concat();
         self.shell.network.start_agent(AgentAccess { hosts, gateway });
+        meter
     }
 
     /// A harness opens the network for its agent alone, so that all arms are graded alike.

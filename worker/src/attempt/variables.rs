@@ -39,6 +39,8 @@ pub struct PhaseVariables {
     pub credentials: Option<Credentials>,
     pub secrets: Secrets,
     pub model_access: ModelAccess,
+    /// They are among the `secrets` too.
+    pub mirror_tokens: Secrets,
 }
 
 impl PhaseVariables {
@@ -112,9 +114,18 @@ impl PhaseVariables {
             &[&of_run, &of_task, &of_preset, &to_harness],
             harness.map_or(&no_variables, |harness| &harness.env),
         );
+        let in_logins = sandbox
+            .mirror_logins()
+            .values()
+            .flat_map(|it| it.split([' ', ',']))
+            .filter_map(password_in_url);
+        let in_files = sandbox.mirrors().iter().flat_map(|file| &file.tokens).map(String::as_str);
+        let mirror_tokens =
+            Vec::from_iter(in_logins.chain(in_files).map(|token| ("MIRROR", token)));
         let secrets = Secrets::new(
             passed_on
                 .chain(in_urls.map(|password| ("PASSWORD", password)))
+                .chain(mirror_tokens.iter().copied())
                 .chain(credentials.iter().flat_map(|it| it.secrets(&of_harness))),
         )?;
         let (mut apply, mut run) = (build(&[], &no_variables), build(&[&of_run], &no_variables));
@@ -130,7 +141,8 @@ impl PhaseVariables {
             Proxying::of_other_phases(spec, sandbox).set(variables, ports.gateway);
         }
         Ok(Self {
-            setup: build(&[&to_setup], &no_variables),
+            setup: build(&[sandbox.mirror_logins(), &to_setup], &no_variables),
+            mirror_tokens: Secrets::new(mirror_tokens)?,
             open_setup: build(&[], &no_variables),
             apply,
             run,

@@ -7,22 +7,27 @@ use http_body_util::{BodyExt, Limited};
 use hyper::{
     HeaderMap, Method, Request, Response, StatusCode,
     body::{Bytes, Incoming},
-    header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue, UPGRADE},
-    http::request::Parts,
+    header::{
+        ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue, RETRY_AFTER,
+        UPGRADE,
+    },
+    http::{request::Parts, response},
 };
-use thunderjar_agents::{Api, Endpoint, ModelRequest, ProviderError, ReplyReader, Route};
+use thunderjar_agents::{
+    Cause, Endpoint, ModelRequest, ProviderError, ReplyReader, Route, Sightings,
+};
 use thunderjar_common::words::clip;
 use url::Url;
 
 use super::{
     http::{Body, forget_connection, refusal, whole},
-    meter::Meter,
+    meter::{Call, Meter},
     outside::client_for,
+    reply::MeteredReply,
 };
 use crate::{sandbox::StopFlag, secrets::Secrets, steps::Log};
 
 const REQUEST_BYTES: usize = 64 << 20;
-const SHORTEST_REAL_KEY: usize = 12;
 const ERROR_BYTES: usize = 1 << 20;
 /// The key goes nowhere else, since a provider may quote another header back.
 const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "x-goog-api-key", "api-key"];
@@ -39,6 +44,8 @@ pub struct Gateway {
     /// For a request that names none.
     pub model: String,
     pub meter: Arc<Meter>,
+    /// What the requests show of the agent's set-up.
+    pub sightings: Arc<Sightings>,
     pub secrets: Secrets,
     pub log: Log,
     pub stop: StopFlag,
@@ -54,12 +61,6 @@ impl Gateway {
             if ![StatusCode::UPGRADE_REQUIRED, StatusCode::NOT_FOUND].contains(&status) {
                 self.log.note(&format!("the gateway did not pass on {what}: {why}"));
             }
-            if status == StatusCode::BAD_REQUEST {
-                self.meter.fail(ProviderError {
-                    kind: None,
-                    message: format!("the gateway refused the call: {why}"),
-                });
-            }
             refusal(status, &why)
         })
     }
@@ -72,9 +73,20 @@ impl Gateway {
         })?;
         let (url, endpoint) = self.admit(&mut head)?;
         let body = body.to_bytes();
-        let invalid = |why| Refused(StatusCode::BAD_REQUEST, why);
-        let read = ModelRequest::read(&endpoint, &body)
-            .map_err(|error| invalid(format!("the request is not plain JSON: {error}")))?;
+        let read = ModelRequest::read(&endpoint, &body);
+        let asked = read.as_ref().ok().and_then(|read| read.model.clone());
+        let begin = || {
+            endpoint
+                .is_paid
+                .then(|| self.meter.begin(asked.clone().unwrap_or_else(|| self.model.clone())))
+        };
+        let invalid = |why: String| {
+            let message = format!("the gateway refused the call: {why}");
+            begin().inspect(|call| call.fail(ProviderError { cause: Cause::Unknown, message }));
+            Refused(StatusCode::BAD_REQUEST, why)
+        };
+        let read =
+            read.map_err(|error| invalid(format!("the request is not plain JSON: {error}")))?;
         if let Some(part) = read.reaches_web.as_ref().filter(|_| !self.has_web) {
             return Err(invalid(format!(
                 "{part:?} could have the provider fetch from the web; leave it out, or give the harness `network: \"open\"`"
@@ -86,20 +98,29 @@ impl Gateway {
             // Given any answer, the agent could end by itself, and be graded on half its work.
             return std::future::pending().await;
         }
-        let rewritten = read.asking_for_usage(endpoint.api, &body);
+        self.sightings.search(&body);
+        let (call, rewritten) = (begin(), read.asking_for_usage(endpoint.api, &body));
         let hides_usage = rewritten.is_some();
         let request = client_for(&url).post(url).headers(head.headers);
         let sent = request.body(rewritten.map_or(body, Bytes::from)).send().await;
-        let mut reply = Response::from(sent.map_err(|error| self.no_answer(error.without_url()))?);
-        forget_connection(reply.headers_mut());
-        if !reply.status().is_success() {
-            return self.pass_error(reply, &endpoint).await;
-        }
-        if !endpoint.is_paid {
-            return Ok(reply.map(|body| body.map_err(anyhow::Error::from).boxed_unsync()));
-        }
-        let model = read.model.unwrap_or_else(|| self.model.clone());
-        Ok(self.pass_reply(reply, endpoint.api, model, hides_usage))
+        let reply =
+            Response::from(sent.map_err(|error| no_answer(call.as_ref(), error.without_url()))?);
+        let (mut head, body) = reply.into_parts();
+        forget_connection(&mut head.headers);
+        // Masking may change it.
+        head.headers.remove(CONTENT_LENGTH);
+        let body = match call {
+            _ if !head.status.is_success() => {
+                self.read_error(&mut head, body, call.as_ref()).await?
+            }
+            Some(call) => {
+                let kind = head.headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
+                call.expect_reply(ReplyReader::new(endpoint.api, kind.unwrap_or_default()));
+                MeteredReply::new(body, call, hides_usage, self.secrets.clone()).boxed_unsync()
+            }
+            None => body.map_err(anyhow::Error::from).boxed_unsync(),
+        };
+        Ok(Response::from_parts(head, body))
     }
 
     /// Finds where a request goes, and gives it the key.
@@ -150,89 +171,41 @@ impl Gateway {
         Ok((url, endpoint))
     }
 
-    fn no_answer(&self, error: impl Into<anyhow::Error>) -> Refused {
-        let why = format!("the provider did not answer: {:#}", error.into());
-        self.meter.fail(ProviderError::new(Some(502), &why));
-        Refused(StatusCode::BAD_GATEWAY, why)
-    }
-
     /// An error may quote the key.
-    async fn pass_error(
+    async fn read_error(
         &self,
-        reply: Response<reqwest::Body>,
-        endpoint: &Endpoint,
-    ) -> Result<Response<Body>, Refused> {
-        let (mut head, body) = reply.into_parts();
+        head: &mut response::Parts,
+        body: reqwest::Body,
+        call: Option<&Call>,
+    ) -> Result<Body, Refused> {
         let body = Limited::new(body, ERROR_BYTES).collect().await;
-        let mut text = String::from_utf8_lossy_owned(
-            body.map_err(|it| self.no_answer(anyhow!(it)))?.to_bytes().into(),
-        );
+        let body = body.map_err(|error| no_answer(call, anyhow!(error)))?.to_bytes();
+        let mut text = String::from_utf8_lossy_owned(body.into());
         self.secrets.mask_text(&mut text);
-        if endpoint.is_paid {
-            let said = format!("the provider answered {}: {text}", head.status);
-            self.meter.fail(ProviderError::new(Some(head.status.as_u16().into()), &said));
-        }
-        head.headers.remove(CONTENT_LENGTH);
+        let wait =
+            head.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
+        let advice = wait
+            .filter(|&seconds| seconds < 600)
+            .map(|seconds| format!(", retry after {seconds}s"));
+        let said =
+            format!("the provider answered {}{}: {text}", head.status, advice.unwrap_or_default());
+        call.inspect(|call| {
+            call.fail(ProviderError::new(Some(head.status.as_u16().into()), &said))
+        });
         let quotes_secret =
             |value: &&mut HeaderValue| self.secrets.mask(value.as_bytes()).is_some();
         head.headers
             .values_mut()
             .filter(quotes_secret)
             .for_each(|it| *it = HeaderValue::from_static(""));
-        Ok(Response::from_parts(head, whole(text)))
-    }
-
-    fn pass_reply(
-        &self,
-        reply: Response<reqwest::Body>,
-        api: Api,
-        model: String,
-        hides_usage: bool,
-    ) -> Response<Body> {
-        let (mut head, body) = reply.into_parts();
-        let kind = head.headers.get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
-        let open =
-            self.meter.open(model, ReplyReader::new(api, kind.starts_with(b"text/event-stream")));
-        if hides_usage {
-            head.headers.remove(CONTENT_LENGTH);
-        }
-        let keys =
-            Vec::from_iter(self.routes.iter().flat_map(|it| &it.keys).map(|it| it.key.clone()));
-        let read = move |bytes: Bytes| {
-            let bytes = without_keys_in_error(bytes, &keys);
-            if hides_usage {
-                return open
-                    .read(|reader| reader.push_and_hide_usage(&bytes))
-                    .unwrap_or_default()
-                    .into();
-            }
-            open.read(|reader| reader.push(&bytes));
-            bytes
-        };
-        let meter = self.meter.clone();
-        let broke_off = move |error: reqwest::Error| {
-            meter.fail(ProviderError::new(Some(502), "the provider's reply broke off"));
-            anyhow::Error::from(error)
-        };
-        let body = body.map_frame(move |frame| frame.map_data(&read)).map_err(broke_off);
-        Response::from_parts(head, body.boxed_unsync())
+        Ok(whole(text))
     }
 }
 
-/// An error may also come within a reply. Other text is left alone, since a local server's key may be any word.
-fn without_keys_in_error(bytes: Bytes, keys: &[String]) -> Bytes {
-    let text = String::from_utf8_lossy(&bytes);
-    if !text.contains("\"error\"") || !keys.iter().any(|key| text.contains(key)) {
-        return bytes;
-    }
-    let long_keys = keys.iter().filter(|key| key.len() >= SHORTEST_REAL_KEY);
-    let mut masked = bytes.to_vec();
-    for key in long_keys.map(String::as_bytes) {
-        while let Some(at) = masked.windows(key.len()).position(|it| it == key && it[0] != b'*') {
-            masked[at..at + key.len()].fill(b'*');
-        }
-    }
-    masked.into()
+fn no_answer(call: Option<&Call>, error: impl Into<anyhow::Error>) -> Refused {
+    let why = format!("the provider did not answer: {:#}", error.into());
+    call.inspect(|call| call.fail(ProviderError::outage(&why)));
+    Refused(StatusCode::BAD_GATEWAY, why)
 }
 
 /// Returns whether the headers had a token of this route.

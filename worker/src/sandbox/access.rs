@@ -10,7 +10,7 @@ use thunderjar_common::{
     plan::{ExtraPaths, Harness, Variables},
     process::EnvVars,
     result::SandboxKind,
-    toolchains::{PackageName, sought_in_parents},
+    toolchains::{MirrorFile, PackageName, sought_in_parents},
 };
 
 use super::{
@@ -85,6 +85,15 @@ impl Sandbox {
     /// The allow-listed part of the worker's environment.
     pub fn variables(&self) -> &EnvVars {
         &self.machine.variables
+    }
+
+    pub fn mirrors(&self) -> &[MirrorFile] {
+        &self.machine.mirrors
+    }
+
+    /// Those of its variables that only the first `setup` gets with their passwords.
+    pub fn mirror_logins(&self) -> &EnvVars {
+        &self.machine.mirror_logins
     }
 
     /// The user's real HOME.

@@ -5,7 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use thunderjar_common::{process::EnvVars, toolchains::TOOLCHAINS};
+use thunderjar_common::{
+    process::EnvVars,
+    secrets::without_passwords,
+    toolchains::{MirrorFile, TOOLCHAINS},
+};
 
 use super::{
     Policy,
@@ -74,11 +78,17 @@ const CERTIFICATE_SETTINGS: &[&str] = &[
 const INSTALLATION_MARKS: &[&str] =
     &["pyvenv.cfg", "conda-meta", "include/node", "release", "VERSION", "PG_VERSION"];
 
+/// What `--allow-env` calls the tokens in the mirrors' files.
+const MIRRORS_ALLOWANCE: &str = "MIRROR_LOGIN";
+
 pub struct Machine {
     pub grants: Grants,
     pub variables: EnvVars,
     pub home: Option<PathBuf>,
     pub package_folders: PackageFolders,
+    pub mirrors: Vec<MirrorFile>,
+    /// The mirrors' addresses that have a password. `variables` has them without.
+    pub mirror_logins: EnvVars,
 }
 
 impl Machine {
@@ -89,6 +99,8 @@ impl Machine {
             variables: EnvVars::new(),
             home,
             package_folders: PackageFolders::default(),
+            mirrors: Vec::new(),
+            mirror_logins: EnvVars::new(),
         };
         SYSTEM.iter().for_each(|path| machine.grants.set(path, Access::Read));
         let unreadable = SYSTEM_SECRETS.iter().map(Path::new).chain(machine.home.as_deref());
@@ -101,6 +113,7 @@ impl Machine {
             machine.grant(path.as_ref());
         }
         machine.add_toolchains();
+        machine.add_mirrors(policy);
         machine.add_path(policy);
         machine.variables.insert("TERM".into(), "dumb".into());
         let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
@@ -130,6 +143,21 @@ impl Machine {
             if let Some(variable) = installation.variable {
                 self.variables.insert(variable.into(), folder.to_string_lossy().into_owned());
             }
+        }
+    }
+
+    fn add_mirrors(&mut self, policy: &Policy) {
+        self.mirrors = self.home.as_deref().map(MirrorFile::all_in).unwrap_or_default();
+        for &name in TOOLCHAINS.iter().flat_map(|toolchain| toolchain.variables) {
+            if let Some(value) =
+                self.variables.get_mut(name).filter(|it| **it != without_passwords(it))
+            {
+                self.mirror_logins
+                    .insert(name.into(), std::mem::replace(value, without_passwords(value)));
+            }
+        }
+        if MIRRORS_ALLOWANCE.parse().is_ok_and(|name| policy.check_variable(&name).is_err()) {
+            self.mirrors.iter_mut().for_each(|file| file.text = file.public_text.clone());
         }
     }
 
@@ -215,6 +243,10 @@ pub fn grant_program(grants: &mut Grants, home: Option<&Path>, program: &Path) {
     let is_installed = |folder: &&Path| {
         folder.ends_with("bin") || folder.iter().any(|part| part == "node_modules")
     };
+    // Cursor's program is a script that starts the Node.js beside it.
+    if let Some(folder) = real.parent().filter(|it| !was_readable && it.join("node").is_file()) {
+        grant_unless_broad(grants, home, folder);
+    }
     if let Some(folder) = real.parent().filter(is_installed).filter(|_| !was_readable) {
         grant_bin(grants, home, folder);
     }

@@ -8,6 +8,7 @@ mod installed;
 mod limits;
 mod machine;
 mod messages;
+mod once;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
 mod platform;
@@ -23,6 +24,7 @@ pub use control::{Control, StopFlag};
 pub use limits::{Limit, RunLimits, machine_memory};
 pub use machine::PROXY_SETTINGS;
 pub use messages::Job;
+pub use once::{run_once, try_in_folder};
 pub use platform::{boot_id, listening_ports, memory_kills};
 pub use policy::{Allowance, Policy};
 pub use probe::SandboxChoice;

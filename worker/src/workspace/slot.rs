@@ -9,6 +9,7 @@ use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
+use thunderjar_common::ids::Digest;
 
 use anyhow::Result;
 use git2::{Oid, Repository};
@@ -196,6 +197,7 @@ impl Slot {
         entry: SnapshotEntry,
         checkout: Oid,
         baseline: Oid,
+        prompt_changes: impl FnOnce(&Self, &Node) -> Result<Digest>,
     ) -> Result<Arc<Snapshot>> {
         self.refresh_all()?;
         let earlier = self.snapshots.latest();
@@ -205,7 +207,8 @@ impl Slot {
             &areas,
             earlier.as_ref().map(|s| &s.root),
         )?;
-        self.snapshots.insert(entry, Snapshot::new(root, checkout, baseline)?)
+        let changes = prompt_changes(self, &root)?;
+        self.snapshots.insert(entry, Snapshot::new(root, checkout, baseline, changes)?)
     }
 
     /// Removes what the last run left. The snapshots stay.

@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
+use thunderjar_agents::set_up::SetUp;
 use thunderjar_common::toolchains::{Imports, is_source};
 
 use anyhow::Result;
@@ -24,7 +25,7 @@ const MOST_SNAPSHOTS: usize = 400;
 const MOST_IN_MEMORY: usize = 4;
 const INDEX_FILE: &str = "index";
 /// Part of every cached file's checksum. Change it with the types that are cached.
-const CACHE_FORMAT: &str = "thunderjar slot cache 2";
+const CACHE_FORMAT: &str = "thunderjar slot cache 3";
 
 #[derive(Serialize, Deserialize)]
 pub struct Snapshot {
@@ -34,6 +35,10 @@ pub struct Snapshot {
     pub checkout: [u8; 20],
     /// The git tree of the worktree.
     baseline: [u8; 20],
+    /// Of what a prompt has changed in it.
+    pub prompt_changes: Digest,
+    #[serde(skip)]
+    pub set_up: OnceLock<SetUp>,
     #[serde(skip)]
     tracking: OnceLock<Tracking>,
     #[serde(skip)]
@@ -41,10 +46,23 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub(super) fn new(root: Node, checkout: Oid, baseline: Oid) -> Result<Self> {
+    pub(super) fn new(
+        root: Node,
+        checkout: Oid,
+        baseline: Oid,
+        prompt_changes: Digest,
+    ) -> Result<Self> {
         let (checkout, baseline) =
             (checkout.as_bytes().try_into()?, baseline.as_bytes().try_into()?);
-        Ok(Self { root, checkout, baseline, tracking: OnceLock::new(), imports: OnceLock::new() })
+        Ok(Self {
+            root,
+            checkout,
+            baseline,
+            prompt_changes,
+            set_up: OnceLock::new(),
+            tracking: OnceLock::new(),
+            imports: OnceLock::new(),
+        })
     }
 
     pub fn baseline(&self) -> Result<Oid> {

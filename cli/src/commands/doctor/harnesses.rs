@@ -76,6 +76,7 @@ impl HarnessCheck {
             (CredentialSource::ExpiredLogin(_), _) => {
                 bail!("{version}, but its login has expired; {}", credentials.remedy())
             }
+            (CredentialSource::Provider(name), _) => format!("set up for {name}"),
             (CredentialSource::None, Some(name)) => format!("given ${name}"),
             (CredentialSource::None, None) => {
                 bail!("{version}, but no credential; {}", credentials.remedy())

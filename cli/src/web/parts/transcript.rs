@@ -45,7 +45,7 @@ fn tool_call(step: &Step, call: &ToolCall) -> Markup {
     let arguments = arguments(call).collect::<Vec<_>>().join("\n");
     html! {
         details.call {
-            summary { strong { (one_line(&call.function_name, 80)) } " " span.mono.muted { (one_line(&arguments, 100)) } }
+            summary { strong { (one_line(&call.function_name, 80)) } @if step.has_failed(call) { " (failed)" } " " span.mono.muted { (one_line(&arguments, 100)) } }
             pre { (safe_output(&arguments)) }
             @for result in step.results_of(call) { pre.answer { (safe_output(&result.content)) } }
         }

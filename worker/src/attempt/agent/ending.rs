@@ -1,7 +1,7 @@
 //! Decides from how a harness ended whether the agent had a fair chance.
 
 use anyhow::Result;
-use thunderjar_agents::{Credentials, OutputSummary, Preset, ProviderError, serves_models};
+use thunderjar_agents::{Cause, Credentials, OutputSummary, ProviderError, serves_models};
 use thunderjar_common::{
     network::HostRule,
     process::Ending,
@@ -10,7 +10,7 @@ use thunderjar_common::{
 };
 
 use crate::{
-    network::ModelCalls,
+    network::{CallFailure, ModelCalls},
     steps::{Disturbance, StepOutput, Stopped},
     workspace::Patch,
 };
@@ -35,6 +35,8 @@ pub struct HarnessEnd {
     model_answered: bool,
     /// Whether it had printed its final result, and had only failed to exit.
     is_complete: bool,
+    /// Whether its CLI exited with an error, and did not say why.
+    broke_down: bool,
     /// Stands whatever the agent had done by then.
     interruption: Option<RunError>,
     /// Stands only if nothing changed.
@@ -44,79 +46,60 @@ pub struct HarnessEnd {
 }
 
 impl HarnessEnd {
-    pub fn of_custom(run: HarnessRun, usage: &Usage) -> Self {
-        let HarnessRun { output: ran, failures, has_own_deadline, calls, refused } = run;
-        let model_answered = calls.has_answer
-            || usage.output_tokens > Some(0)
-            || usage.turns > Some(0)
-            || usage.cost_usd > Some(0.0);
-        let suspects = suspects(refused, &[], model_answered || calls.last_error.is_some());
-        let failed = |kind, message| {
-            RunError::new(kind, format!("the harness's last call to its model failed\n{message}"))
-        };
-        // One that exits 0 with changes may have done without that call.
-        let ended_well = ran.with_code(failures.hidden_code).ending == Ending::Exited(0);
-        let (interruption, obstacle) = match calls.last_error {
-            Some(ProviderError { kind: Some(kind), message }) if ended_well => {
-                (None, Some(failed(kind, message)))
-            }
-            Some(ProviderError { kind: Some(kind), message }) => {
-                (Some(failed(kind, message)), None)
-            }
-            Some(ProviderError { message, .. }) if !model_answered => {
-                (None, Some(failed(ErrorKind::HarnessFailed, message)))
-            }
-            _ => (None, None),
-        };
-        Self {
-            // One that reaches a limit has at least been at work.
-            model_answered: model_answered || ran.was_limited,
-            ran,
-            failures,
-            has_own_deadline,
-            is_complete: false,
-            interruption,
-            obstacle,
-            suspects,
-        }
-    }
-
-    pub fn of_preset(
+    /// `cli` is set for a harness with a preset, and `reported` is the error in its usage file.
+    pub fn new(
         run: HarnessRun,
-        summary: OutputSummary,
-        preset: &Preset,
-        credentials: &Credentials,
+        usage: &Usage,
+        reported: Option<ProviderError>,
+        cli: Option<(OutputSummary, &Credentials)>,
     ) -> Self {
         let HarnessRun { output: ran, failures, has_own_deadline, calls, refused } = run;
-        let explain = |kind, said: &str| {
-            let error = format!("{}\n{said}", headline(kind, preset, credentials));
-            RunError::new(kind, error.trim_end())
+        let (summary, credentials) = cli.unzip();
+        let summary = summary.unwrap_or_default();
+        let has_spent =
+            usage.output_tokens > Some(0) || usage.turns > Some(0) || usage.cost_usd > Some(0.0);
+        // One of the user's own that reaches a limit has at least been at work.
+        let has_worked = credentials.is_none() && (has_spent || ran.was_limited);
+        let model_answered = summary.model_answered || calls.has_answer || has_worked;
+        let optional = credentials.map_or(&[][..], |it| it.preset.optional_hosts);
+        let suspects = suspects(refused, optional, model_answered || calls.last_failure.is_some());
+
+        let exited_well = ran.with_code(failures.hidden_code).ending == Ending::Exited(0);
+        let has_finished =
+            ran.was_limited || summary.failure.is_none() && (exited_well || summary.is_complete);
+        let (at_first_hand, empty) = match calls.last_failure {
+            Some(CallFailure::Abandoned(_)) if has_finished => (None, None),
+            Some(CallFailure::Failed(error) | CallFailure::Abandoned(error)) => (Some(error), None),
+            Some(CallFailure::Empty(error)) if summary.failure.is_some() => (Some(error), None),
+            Some(CallFailure::Empty(error)) => (None, Some(error)),
+            None => (None, None),
         };
-        let model_answered = summary.model_answered || calls.has_answer;
-        let suspects =
-            suspects(refused, preset.optional_hosts, model_answered || calls.last_error.is_some());
-        // What the provider said outranks what the CLI makes of it.
-        let has_failed =
-            summary.failure.is_some() || ran.ending != Ending::Exited(0) && !summary.is_complete;
-        let at_first_hand = calls.last_error.filter(|error| has_failed && error.kind.is_some());
-        let (interruption, unexplained) = match at_first_hand.or(summary.failure) {
-            Some(ProviderError { kind: Some(kind), message }) => {
-                (Some(explain(kind, &message)), None)
-            }
-            Some(ProviderError { message, .. }) if !model_answered => {
-                (None, Some(explain(ErrorKind::HarnessFailed, &message)))
-            }
-            _ => (None, None),
+        let explain = |error: ProviderError| {
+            // Before any answer, not even a full context is the agent's doing.
+            let kind = error.kind().or((!model_answered).then_some(ErrorKind::HarnessFailed))?;
+            let message = format!("{}\n{}", headline(kind, credentials), error.message);
+            Some(RunError::new(kind, message.trim_end()))
         };
-        let denial = summary.was_denied.then(|| explain(ErrorKind::ToolsDenied, ""));
+        // What the provider said outranks what the CLI makes of it, unless only the CLI knows the cause.
+        let errors = [reported, at_first_hand, summary.failure].into_iter().flatten();
+        let error = errors.min_by_key(|error| error.cause == Cause::Unknown);
+        let failed_server = summary.extensions.failed_servers.first_key_value().map(|(name, why)| {
+            let next_step = "list its files under `sandbox.read`, its host in `network.allow` and its variables in `passEnv`, or have `setup` install it";
+            RunError::new(ErrorKind::McpServerFailed, format!("the MCP server {name} did not start; {next_step}\n{why}"))
+        });
+        let denial = summary.was_denied.then(|| ProviderError::of_kind(ErrorKind::ToolsDenied, ""));
         Self {
+            broke_down: summary.broke_down
+                && error.is_none()
+                && !has_own_deadline
+                && !ran.was_limited,
+            interruption: failed_server.or(error.and_then(explain)),
+            obstacle: denial.or(empty).and_then(explain),
             ran,
             failures,
             has_own_deadline,
             model_answered,
             is_complete: summary.is_complete,
-            interruption,
-            obstacle: unexplained.or(denial),
             suspects,
         }
     }
@@ -125,11 +108,18 @@ impl HarnessEnd {
         self.ran.ending == Ending::TimedOut && !self.is_complete
     }
 
-    /// An agent can pass in spite of a full disk, but it cannot fail because of one.
+    /// An agent can pass in spite of a full disk or a crash of its CLI, but it cannot fail because of one.
     pub fn unless_disturbed(&self, outcome: Outcome) -> Result<Outcome> {
         match self.ran.disturbance {
             Some(cause @ Disturbance::FullDisk) if outcome != Outcome::Pass => {
                 Err(disturbed(cause))
+            }
+            _ if self.broke_down && outcome != Outcome::Pass => {
+                let message = self.ran.explain(format_args!(
+                    "the harness {} before it had finished; read its log",
+                    self.ran
+                ));
+                Err(RunError::new(ErrorKind::HarnessFailed, message).into())
             }
             _ => Ok(outcome),
         }
@@ -160,7 +150,11 @@ impl HarnessEnd {
             !ended_well && ran.ending != Ending::TimedOut && !changed_files && !self.model_answered;
         let lacked_model =
             self.suspects.iter().any(serves_models) && !(ended_well && changed_files);
-        if !self.suspects.is_empty() && (lacked_model || has_given_up || error.is_some()) {
+        let lacked_server = error.is_some_and(|it| it.kind == ErrorKind::McpServerFailed);
+        if !self.suspects.is_empty()
+            && !lacked_server
+            && (lacked_model || has_given_up || error.is_some())
+        {
             let line = HostRule::line_for(&self.suspects);
             let message = format!(
                 "the network refused the harness, and no model answered it; if its model is there, give the harness {line}"
@@ -218,27 +212,28 @@ fn disturbed(cause: Disturbance) -> anyhow::Error {
 }
 
 /// The cause and the remedy on one line, which is all that a paused harness shows.
-fn headline(kind: ErrorKind, preset: &Preset, credentials: &Credentials) -> String {
-    let id = preset.id;
-    match kind {
-        ErrorKind::Authentication => {
-            format!("{id} could not authenticate; {}", credentials.remedy())
+fn headline(kind: ErrorKind, credentials: Option<&Credentials>) -> String {
+    let id = credentials.map_or("the harness", |it| it.preset.id);
+    match (kind, credentials) {
+        (ErrorKind::Authentication, _) => {
+            let remedy = credentials.map_or("check its key".to_owned(), Credentials::remedy);
+            format!("{id} could not authenticate; {remedy}")
         }
-        ErrorKind::QuotaSpent => format!(
+        (ErrorKind::QuotaSpent, _) => format!(
             "{id} has used up its subscription or credit; wait for the limit to reset, or add credit"
         ),
-        ErrorKind::RateLimit => {
+        (ErrorKind::RateLimit, _) => {
             format!("{id} was rate limited; use fewer slots, or set `maxConcurrent` on the harness")
         }
-        ErrorKind::ProviderOutage => format!(
+        (ErrorKind::ProviderOutage, _) => format!(
             "{id} got no answer from its provider; check the network and the provider's status"
         ),
-        ErrorKind::ToolsDenied => format!(
+        (ErrorKind::ToolsDenied, Some(Credentials { preset, .. })) => format!(
             "{id} was denied its tools and changed nothing; give its command `{}`",
             preset.permission_flags()
         ),
-        _ => {
-            format!("{id} failed before any model answered; check the model's name and the command")
-        }
+        _ => format!(
+            "{id} ended on an error that is not known to be the agent's own; check the model's name and the command"
+        ),
     }
 }

@@ -6,28 +6,22 @@ use anyhow::Result;
 use serde_json::Value;
 use thunderjar_agents::AgentHome;
 
-use crate::files::Beneath;
+use crate::{attempt::mirrors::is_linked, files::Beneath};
 
 const SETTINGS_BYTES: u64 = 1 << 20;
 
-/// Returns where it put a login. Measurements run the agent's code, so that must go again.
-pub fn install(wanted: &AgentHome, folder: &Path) -> Result<Option<&'static Path>> {
+/// Returns where it put logins. Measurements run the agent's code, so those must go again.
+pub fn install<'a>(wanted: &'a AgentHome, folder: &Path) -> Result<Vec<&'a Path>> {
     let home = Beneath::open(folder)?;
-    for (path, defaults) in wanted.settings.iter().filter(|(path, _)| !is_granted(folder, path)) {
+    for (path, defaults) in wanted.settings.iter().filter(|(path, _)| !is_linked(folder, path)) {
         write_settings(&home, Path::new(path), defaults)?;
     }
-    let Some((path, login)) = wanted.login.as_ref().filter(|(path, _)| !is_granted(folder, path))
-    else {
-        return Ok(None);
-    };
-    home.write(Path::new(path), login.as_bytes(), 0o600)?;
-    Ok(Some(Path::new(*path)))
-}
-
-/// Whether the config's `sandbox` has linked the user's own folder in at this place.
-fn is_granted(home: &Path, path: &str) -> bool {
-    let mut parts = Path::new(path).ancestors().filter(|part| !part.as_os_str().is_empty());
-    parts.any(|part| home.join(part).is_symlink())
+    let logins = wanted.logins.iter().filter(|(path, _)| !is_linked(folder, path));
+    logins
+        .map(|(path, text)| {
+            Ok(home.write(Path::new(path), text.as_bytes(), 0o600).map(|()| Path::new(path))?)
+        })
+        .collect()
 }
 
 fn write_settings(home: &Beneath, path: &Path, defaults: &Value) -> Result<()> {

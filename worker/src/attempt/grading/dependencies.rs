@@ -80,11 +80,12 @@ impl Grading<'_, '_> {
         };
         self.attempt.shell.log.note("trying setup again without the patch");
         self.return_to_baseline()?;
-        if self.run_setup(setup)?.is_none() {
+        // Without its token, a mirror refuses a new dependency whatever that is.
+        if self.run_setup(setup)?.is_none() && self.attempt.variables.mirror_tokens.is_empty() {
             return Ok(Some(format!("with the patch, {failure}")));
         }
         if subject == Subject::Patch {
-            let problem = "its new dependencies may be missing: `setup` must work when it runs a second time, with no `setupPassEnv`, and it does not";
+            let problem = "its new dependencies may be missing: `setup` must work when it runs a second time, with no `setupPassEnv` or token of a mirror, and it does not";
             self.execution.flag(FlagKind::SetupNotRepeated, problem);
             self.setup_problem = Some(problem.to_owned());
         }
