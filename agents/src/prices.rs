@@ -9,7 +9,7 @@ use thunderjar_common::{
 
 use super::models::{Model, plain_name};
 
-/// At the shortest context, as LiteLLM has them. `cli/tests/python/list_prices.py` writes the file.
+/// At the shortest context, as LiteLLM has them. `cli/tests/python/agents/list_prices.py` writes the file.
 static LIST_PRICES: LazyLock<Prices> = LazyLock::new(|| {
     serde_json::from_str(include_str!("list_prices.json")).expect("the table is valid")
 });

@@ -1,10 +1,10 @@
-# Fails a pull request whose CLAUDE.md makes the agent worse than the one on the target branch.
+# Fails a pull request whose agent set-up does worse than the one on the target branch.
 # It expects tasks in bench/tasks, and the prompts and experiment of thunderjar.toml beside this file.
 name: Instructions
 
 on:
   pull_request:
-    paths: [CLAUDE.md]
+    paths: ["**/CLAUDE.md", AGENTS.md, ".claude/**", .mcp.json]
 
 permissions:
   contents: read
@@ -33,8 +33,7 @@ jobs:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           BASE: ${{ github.event.pull_request.base.sha }}
         run: |
-          mkdir -p prompts
-          git show "$BASE:CLAUDE.md" > prompts/before.md
+          git tag --force before-this-change "$BASE"
           thunderjar run instructions --until-settled --trials 10 --fail-on-regression --budget 100 -j 4
 
       - name: Write the summary and the report

@@ -9,11 +9,12 @@ use std::{
 use crate::support::{Background, Fleet, Project, binary};
 
 /// In the order that a reader would follow them.
-const PAGES: [&str; 10] = [
+const PAGES: [&str; 11] = [
     "docs/getting-started.md",
     "docs/tasks.md",
     "docs/grading.md",
     "docs/harnesses.md",
+    "docs/prompts.md",
     "docs/verdicts.md",
     "docs/results.md",
     "docs/fleet.md",

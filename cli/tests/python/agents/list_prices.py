@@ -5,7 +5,7 @@ import re
 from importlib.metadata import distribution
 from pathlib import Path
 
-TABLE = Path(__file__).parents[3] / "agents/src/list_prices.json"
+TABLE = Path(__file__).parents[4] / "agents/src/list_prices.json"
 FIELDS = {
     "input": "input_cost_per_token",
     "cacheRead": "cache_read_input_token_cost",
