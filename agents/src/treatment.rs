@@ -25,6 +25,8 @@ use crate::{
 
 /// Of each kind, in one result.
 const MOST_NAMES: usize = 100;
+/// A CLI may cut a long file short, so its start and its end are looked for apart.
+const END_BYTES: usize = 4096;
 const SKILL_TOOLS: [&str; 3] = ["Skill", "skill", "activate_skill"];
 
 /// What a CLI's own output says of its skills and its MCP servers.
@@ -89,7 +91,9 @@ impl Extensions {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Part {
     Instructions(PathBuf),
-    SkillDescription(String),
+    /// Of a long file.
+    EndOfInstructions(PathBuf),
+    SkillListing(String),
     SkillBody(String),
 }
 
@@ -153,14 +157,23 @@ impl Sightings {
                 );
             };
             if let Some([name, description, body]) = skill_in(path, &text).filter(|_| is_read) {
-                watch(Part::SkillDescription(name.into()), description);
+                // A CLI that is short of room lists a skill by its name alone.
+                watch(Part::SkillListing(name.into()), description);
+                watch(Part::SkillListing(name.into()), &format!("- {name}:"));
                 watch(Part::SkillBody(name.into()), body);
                 add(&mut sightings.skills, name);
             } else if *role == Role::Imported
                 || Some(path) == main.as_ref()
                 || is_read && rules.is_match(inner)
             {
-                watch(Part::Instructions(path.clone()), &text);
+                let (start, rest) = text.split_at(text.floor_char_boundary(END_BYTES));
+                watch(Part::Instructions(path.clone()), start);
+                if let Some(end) = rest.len().checked_sub(END_BYTES) {
+                    watch(
+                        Part::EndOfInstructions(path.clone()),
+                        &rest[rest.floor_char_boundary(end)..],
+                    );
+                }
                 let is_at_root =
                     path.iter().count() == 1 || path.to_string_lossy().starts_with(['.', '~']);
                 if let Some(known) = known.filter(|_| *role == Role::Own && is_at_root) {
@@ -184,10 +197,25 @@ impl Sightings {
         self.seen.lock().expect("no holder panics").extend(found);
     }
 
+    fn seen(&self) -> BTreeSet<&Part> {
+        let seen = self.seen.lock().expect("no holder panics");
+        seen.iter().map(|&index| &self.parts[index]).collect()
+    }
+
+    /// The instruction files whose start reached the model, and whose end did not.
+    pub fn cut_short(&self) -> Vec<&Path> {
+        let seen = self.seen();
+        let unseen = self.parts.iter().filter(|part| !seen.contains(part));
+        let ends = unseen.filter_map(|part| match part {
+            Part::EndOfInstructions(path) => Some(path.as_path()),
+            _ => None,
+        });
+        ends.filter(|path| seen.contains(&Part::Instructions(path.into()))).collect()
+    }
+
     /// `is_observed` says whether the calls to the model passed the gateway.
     pub fn treatment(&self, files: Digest, told: &Extensions, is_observed: bool) -> Treatment {
-        let seen = self.seen.lock().expect("no holder panics");
-        let seen = BTreeSet::from_iter(seen.iter().map(|&index| &self.parts[index]));
+        let seen = self.seen();
         let is_denied =
             |part: Part| is_observed && self.parts.contains(&part) && !seen.contains(&part);
         let sighted = seen.iter().filter_map(|part| match part {
@@ -201,7 +229,7 @@ impl Sightings {
             let used =
                 told.used_skills.contains(name) || seen.contains(&Part::SkillBody(name.clone()));
             let is_loaded = told.skills.contains(name)
-                || told.skills.is_empty() && !is_denied(Part::SkillDescription(name.clone()));
+                || told.skills.is_empty() && !is_denied(Part::SkillListing(name.clone()));
             (used || is_loaded).then(|| Extension { name: name.clone(), used })
         });
         let servers = self

@@ -174,6 +174,7 @@ pub enum FlagKind {
     SetupNotRepeated,
     LimitReached,
     ToolDenied,
+    InstructionsCutShort,
 }
 
 impl fmt::Display for FlagKind {
@@ -462,7 +463,10 @@ impl RunResult {
         self.flags.retain(|flag| {
             matches!(
                 flag.kind,
-                FlagKind::OtherModelAnswered | FlagKind::LimitReached | FlagKind::ToolDenied
+                FlagKind::OtherModelAnswered
+                    | FlagKind::LimitReached
+                    | FlagKind::ToolDenied
+                    | FlagKind::InstructionsCutShort
             )
         });
         self.flags.extend(regrading.flags.iter().cloned());

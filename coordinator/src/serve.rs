@@ -53,9 +53,11 @@ pub async fn serve(
     let store = Arc::new(Store::open(&options.data)?);
     store.repairs.iter().for_each(|repair| say(repair));
     let served = tokio::select! {
-      served = serve_store(store.clone(), options) => served,
-      () = store.index_failed.notified() => Err(anyhow!("the store's index is damaged; start the coordinator again, which rebuilds it")),
-      () = stop => Ok(()),
+        served = serve_store(store.clone(), options) => served,
+        () = store.index_failed.notified() => {
+            Err(anyhow!("the store's index is damaged; start the coordinator again, which rebuilds it"))
+        }
+        () = stop => Ok(()),
     };
     if served.as_ref().is_err_and(is_index_error) {
         store.give_up_index();

@@ -35,7 +35,11 @@ pub static PRESET: Preset = Preset {
             "sandbox_mode=",
         ],
     },
-    other_flags: &[Flags { add: "--json", unless: &["--json", "--experimental-json"] }],
+    other_flags: &[
+        Flags { add: "--json", unless: &["--json", "--experimental-json"] },
+        // It skips each hook that this HOME has not reviewed, and does not say so.
+        Flags { add: "--dangerously-bypass-hook-trust", unless: &["--dangerously-bypass-hook-trust"] },
+    ],
     spell: |model| model.only_from(Maker::OpenAi),
     runs: "OpenAI's models",
     reports_model_id: true,
@@ -142,8 +146,6 @@ fn configure(run: &mut AgentHome) {
         "check_for_update_on_startup": false,
         // A login shell would replace PATH, and this HOME has no profile to put it right.
         "allow_login_shell": false,
-        // This HOME has reviewed no hook.
-        "bypass_hook_trust": true,
         // These come with the user's account.
         "features": { "plugins": false, "apps": false },
         "projects": { run.work.to_string_lossy(): { "trust_level": "trusted" } },

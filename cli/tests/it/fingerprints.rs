@@ -5,17 +5,18 @@ use serde_json::json;
 use crate::support::Project;
 
 /// As Thunderjar 0.1.0 gives them, but for the graders with a hidden check, whose old grades need a
-/// regrade. If one differs, users' stored results stop counting when they upgrade: add a version of
-/// the fingerprint in place of changing this one.
+/// regrade, and the arms `none` and `file`, which are given other files now. If one differs, users'
+/// stored results stop counting when they upgrade: add a version of the fingerprint in place of
+/// changing this one.
 const VERSION_1: &str = "\
-every-kind aider file 32ae5b8a5c64333e c6b8569ef8494b90 1b48d104e75db027
-every-kind aider none 32ae5b8a5c64333e 3e7ee559ebf3a637 1b48d104e75db027
+every-kind aider file 32ae5b8a5c64333e 1bcdae6c0497d88d 1b48d104e75db027
+every-kind aider none 32ae5b8a5c64333e 75126c3ee59d69a1 1b48d104e75db027
 every-kind own applied 32ae5b8a5c64333e 1f6b18daab98268f 1b48d104e75db027
-every-kind own file 32ae5b8a5c64333e 7b212133fd4e25ad 1b48d104e75db027
-folder aider file 8a3460d0c8fd2ec9 c6b8569ef8494b90 00ae6a2f3d268225
-folder aider none 8a3460d0c8fd2ec9 3e7ee559ebf3a637 00ae6a2f3d268225
+every-kind own file 32ae5b8a5c64333e d8eb01fa1663e486 1b48d104e75db027
+folder aider file 8a3460d0c8fd2ec9 1bcdae6c0497d88d 00ae6a2f3d268225
+folder aider none 8a3460d0c8fd2ec9 75126c3ee59d69a1 00ae6a2f3d268225
 folder own applied 8a3460d0c8fd2ec9 1f6b18daab98268f 00ae6a2f3d268225
-folder own file 8a3460d0c8fd2ec9 7b212133fd4e25ad 00ae6a2f3d268225
+folder own file 8a3460d0c8fd2ec9 d8eb01fa1663e486 00ae6a2f3d268225
 ";
 
 #[test]

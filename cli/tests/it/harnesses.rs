@@ -117,7 +117,7 @@ fn denied_tools_and_no_change_is_an_error_that_names_the_flag() {
     project
         .thunderjar("run --harness claude-code")
         .exits(3)
-        .says("give its command `--permission-mode acceptEdits");
+        .says("give its command `--permission-mode bypassPermissions");
 }
 
 #[test]
@@ -226,4 +226,75 @@ fn doctor_names_what_is_missing_and_its_smoke_test_stores_nothing() {
         .ok()
         .says("✓ smoke claude-code wrote the file");
     assert!(project.results().is_empty());
+}
+
+#[test]
+fn an_error_that_nobody_has_seen_before_is_not_graded_but_a_turn_limit_is() {
+    for (ending, outcome) in [
+        (json!({ "is_error": true, "result": "API Error: the flux ran dry" }), "ERROR"),
+        (json!({ "is_error": true, "subtype": "error_max_turns" }), "FAIL"),
+    ] {
+        let steps = [&answer("m", "Looking."), "touch notes", &final_result(ending), "exit 1"];
+        let project = with_cli("claude", &steps);
+        project.assert_outcome(&project.result_of("run --harness claude-code"), outcome);
+    }
+}
+
+#[test]
+fn a_custom_harness_reports_an_error_in_its_usage_file() {
+    for (error, kind) in [("quota", "quota-spent"), ("its index was away", "harness-failed")] {
+        let agent = format!(
+            r#"touch notes; echo '{{"costUsd": 2, "error": "{error}"}}' > $THUNDERJAR_USAGE_FILE"#
+        );
+        let result = Project::new(&[]).grade(&agent, [done()], json!({}));
+        assert_eq!(
+            json!([result["error"]["kind"], result["usage"]["costUsd"]]),
+            json!([kind, 2.0])
+        );
+        assert!(result["error"]["message"].as_str().unwrap().contains(error));
+    }
+}
+
+#[test]
+fn cursor_finds_the_files_beside_its_program() {
+    let mut project = with_cli("unused", &[]);
+    let version = project.home.join(".local/share/cursor-agent/versions/2026.12.01");
+    let wrapper =
+        "#!/bin/sh\nhere=$(dirname \"$(realpath \"$0\")\"); exec \"$here/node\" \"$here/index.js\"";
+    project.write(version.join("cursor-agent"), wrapper);
+    project.write(version.join("node"), "#!/bin/sh\n. \"$1\"");
+    project.write(version.join("index.js"), format!("touch done; {}", final_result(json!({}))));
+    let bin = project.home.join(".local/bin");
+    std::fs::create_dir(&bin).unwrap();
+    std::os::unix::fs::symlink(version.join("cursor-agent"), bin.join("agent")).unwrap();
+    project.set_env("PATH", format!("{}:/usr/bin:/bin", bin.display()));
+    project.assert_outcome(&project.result_of("run --harness cursor"), "PASS");
+}
+
+#[test]
+fn a_transcript_keeps_the_order_the_failures_and_the_end_of_long_output() {
+    let said = |role, content| {
+        print(json!({ "type": role, "message": { "id": "m", "content": content } }))
+    };
+    let call =
+        |id| json!({ "type": "tool_use", "id": id, "name": "Bash", "input": { "command": id } });
+    let text = |text| json!({ "type": "text", "text": text });
+    let long = format!("{} the last line", "x".repeat(100_000));
+    let results = json!([
+        { "type": "tool_result", "tool_use_id": "call-b", "content": long, "is_error": true },
+        { "type": "tool_result", "tool_use_id": "call-a", "content": "result-a" },
+    ]);
+    let calls =
+        json!([text("Before."), text("Apart."), call("call-a"), call("call-b"), text("After.")]);
+    let project = with_cli(
+        "claude",
+        &[&said("assistant", calls), &said("user", results), &final_result(json!({}))],
+    );
+    let shown = project.show(&project.result_of("run --harness claude-code"), "transcript");
+    let mut rest = shown.as_str();
+    for part in
+        ["Before.\n", "Apart.", "call-a", "result-a", "failed", "call-b", "the last line", "After."]
+    {
+        rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part} in its place: {shown}")).1;
+    }
 }

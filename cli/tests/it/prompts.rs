@@ -77,3 +77,95 @@ fn the_text_and_the_model_arrive_unchanged() {
     assert_eq!(got[..6], [text, text, model, "t", "trial 1 costs $5", ""]);
     assert_eq!(got[6], got[7]);
 }
+
+#[test]
+fn current_and_from_bring_a_whole_set_up_to_an_old_base() {
+    let project =
+        Project::new(&[("tools/lint.sh", "old-lint\n"), (".claude/rules/old.md", "old-rule\n")]);
+    let base = project.git(&["rev-parse", "HEAD"]);
+    project.git(&["rm", "-qr", ".claude"]);
+    project.write("AGENTS.md", "\u{feff}@docs/règles.md\r\n");
+    std::os::unix::fs::symlink("AGENTS.md", project.root.join("CLAUDE.md")).unwrap();
+    let hooks = r#"{"hooks": ["$CLAUDE_PROJECT_DIR/tools/hook.sh", "sh tools/lint.sh"]}"#;
+    project.commit(&[
+        ("docs/règles.md", "committed\n"),
+        ("docs/other.md", "unnamed\n"),
+        (".claude/settings.json", hooks),
+        (".claude/agents/helper.md", "helper\n"),
+        ("tools/hook.sh", "#!/bin/sh\necho hook"),
+        ("tools/lint.sh", "new-lint\n"),
+    ]);
+    project.write("docs/règles.md", "edited\n");
+    let agent = r#"echo $(grep -c @docs CLAUDE.md; cat docs/* .claude/*/* tools/lint.sh; tools/hook.sh) >> "$SHARED/$THUNDERJAR_MODEL"; touch done # {model}"#;
+    let arm =
+        |prompt| json!({ "harness": "agent", "prompt": prompt, "model": format!("with-{prompt}") });
+    project.configure(agent, [done()], json!({
+        "prompts": { "head": { "from": "HEAD" } },
+        "experiments": { "e": { "commitHash": base, "arms": (["none", "default", "current", "head"].map(arm)) } },
+    }));
+    project.thunderjar("run").ok();
+    assert_eq!(
+        ["none", "default", "current", "head"]
+            .map(|prompt| project.shared_lines(&format!("with-{prompt}")).concat()),
+        [
+            "old-lint",
+            "old-rule old-lint",
+            "1 edited helper old-lint hook",
+            "1 committed helper old-lint hook"
+        ]
+    );
+}
+
+#[test]
+fn tasks_on_which_two_prompts_leave_the_same_files_do_not_dilute_their_comparison() {
+    let project = Project::new(&[]);
+    let old = project.git(&["rev-parse", "HEAD"]);
+    let new = project.commit(&[("CLAUDE.md", "Make done.\n")]);
+    let task = |number| {
+        let base = if number < 2 { &new } else { &old };
+        (
+            format!("t{number}"),
+            json!({ "prompt": "Do it.", "commitHash": base, "measurements": [done()] }),
+        )
+    };
+    let mut tasks = serde_json::Map::from_iter((0..6).map(task));
+    tasks.insert("t".into(), json!(null));
+    project.configure(
+        "cp CLAUDE.md done || touch tried",
+        [done()],
+        json!({
+            "tasks": tasks,
+            "experiments": { "e": { "variables": { "prompts": ["none", "default"] } } },
+        }),
+    );
+    project
+        .thunderjar("run --dry-run")
+        .ok()
+        .says("prompts none and default leave the same files on 4 of 6 tasks");
+    project.thunderjar("run --trials 12 --until-settled -j 2").ok().says("the same files");
+    let comparison = project.thunderjar("compare --experiment e --format json").json();
+    assert_eq!(comparison["comparisons"][0]["verdict"], "better", "{comparison:#}");
+    assert!(project.results().len() < 6 * 2 * 12);
+}
+
+#[test]
+fn instructions_that_give_away_a_fix_are_pointed_out() {
+    let project = Project::new(&[("lib.py", "def read_rows(): pass\n")]);
+    let base = project.git(&["rev-parse", "HEAD"]);
+    let solution = project.commit(&[("lib.py", "def read_rows(): strip_bom()\n"), ("done", "")]);
+    project.configure(
+        "true",
+        [done()],
+        json!({
+            "tasks": { "t": { "commitHash": base, "solution": solution } },
+            "experiments": { "e": { "variables": { "prompts": ["none", "current"] } } },
+        }),
+    );
+    project.write("CLAUDE.md", "Use read_rows for files.\n");
+    assert!(!project.thunderjar("run --dry-run").ok().stderr.contains("give away"));
+    project.write("CLAUDE.md", "read_rows must call `strip_bom` first.\n");
+    project
+        .thunderjar("run --dry-run")
+        .ok()
+        .says("may give away the fix of 1 of 1 task (t): CLAUDE.md has \"strip_bom\"");
+}

@@ -1,5 +1,6 @@
 //! What the services share, and the conversions between wire types and ours.
 
+use anyhow::anyhow;
 use std::{fmt::Display, pin::Pin, str::FromStr, sync::Arc};
 use thunderjar_common::plan::RunSpec;
 
@@ -16,7 +17,7 @@ use crate::{
     live_logs::LiveLogs,
     query::NotComparable,
     schedule::{Order, Refusal},
-    store::{NotDeleted, Store, is_index_error},
+    store::{NotDeleted, Store, StoreClosed, is_index_error},
 };
 
 #[derive(Clone)]
@@ -39,9 +40,13 @@ impl Services {
         let store = self.store.clone();
         let answer = tokio::task::spawn_blocking(move || read(&store)).await.map_err(damaged)?;
         answer.map_err(|error| {
-   if !is_index_error(&error) { return damaged(error); }
-   self.store.give_up_index();
-   damaged("its index is damaged, and is rebuilt as the coordinator starts again; then try again") })
+            if !is_index_error(&error) {
+                return damaged(error);
+            }
+            self.store.give_up_index();
+            let next_step = "it is rebuilt as the coordinator starts again; then try again";
+            damaged(anyhow!("its index is damaged, and {next_step}"))
+        })
     }
 }
 
@@ -49,8 +54,12 @@ pub fn invalid(error: impl Display) -> Status {
     Status::invalid_argument(format!("{error:#}"))
 }
 
-/// Unlike an outage, this is not worth retrying.
-pub fn damaged(error: impl Display) -> Status {
+/// Unless the coordinator is only stopping, this is not worth retrying.
+pub fn damaged(error: impl Into<anyhow::Error>) -> Status {
+    let error = error.into();
+    if error.is::<StoreClosed>() {
+        return Status::unavailable(StoreClosed.to_string());
+    }
     Status::data_loss(format!("the coordinator cannot read its store: {error:#}"))
 }
 

@@ -31,6 +31,10 @@ pub(super) const ARTIFACTS_DIR: &str = "artifacts";
 #[error("another coordinator is using {}; stop it, or choose another --data folder", .0.display())]
 pub struct StoreBusy(PathBuf);
 
+#[derive(Debug, thiserror::Error)]
+#[error("the coordinator is stopping")]
+pub struct StoreClosed;
+
 pub struct Store {
     pub assets: BlobDir,
     pub artifacts: BlobDir,
@@ -113,10 +117,11 @@ impl Store {
         let (index, mut repairs) = index::open(folder, &mut catalog)?;
         if needs_catalog {
             repairs = vec![format!("the store has been upgraded to format {FORMAT_VERSION}")];
-            repairs.extend((salvaged > 0).then(|| {
- let results = count(salvaged, "result");
- format!("its old index had lost {results}; each is back, but its batch may be missing or short")
-}));
+            if salvaged > 0 {
+                let results = count(salvaged, "result");
+                let outcome = "each is back, but its batch may be missing or short";
+                repairs.push(format!("its old index had lost {results}; {outcome}"));
+            }
         }
         let ends = index.get(Table::Ends.key([]))?.map(|json| serde_json::from_slice(&json));
         let mut ends: Ends = ends.transpose()?.unwrap_or_default();
@@ -138,7 +143,7 @@ impl Store {
     }
 
     pub(super) fn index(&self) -> Result<sled::Db> {
-        self.index.read().expect("no holder panics").clone().context("the coordinator is stopping")
+        Ok(self.index.read().expect("no holder panics").clone().ok_or(StoreClosed)?)
     }
 
     fn take_index(&self) -> Option<sled::Db> {

@@ -18,7 +18,7 @@ mod verify;
 mod write;
 
 pub use backup::restore_backup;
-pub use database::{Store, StoreBusy};
+pub use database::{Store, StoreBusy, StoreClosed};
 pub use documents::Damaged;
 pub use erase::NotDeleted;
 pub use index::is_index_error;

@@ -92,6 +92,14 @@ impl Attempt<'_> {
         let files = baseline.prompt_changes.clone();
         execution.treatment =
             Some(sightings.treatment(files, &summary.extensions, ran.calls.has_answer));
+        let cut = sightings.cut_short();
+        if !cut.is_empty() {
+            let names = some_of(cut.iter().map(|path| path.display()), 3);
+            execution.flag(
+                FlagKind::InstructionsCutShort,
+                format!("the end of {names} never reached the model"),
+            );
+        }
         if let Some(Credentials { preset, .. }) = credentials {
             finished.transcript =
                 serde_json::to_vec(&summary.take_transcript(preset.id, execution))?;

@@ -102,17 +102,20 @@ fn only_inference_without_the_providers_web_tools_passes_until_the_network_is_op
     let script = r#"{ anthropic /v1/files '{}'; anthropic /v1/messages 'not JSON'
         ANTHROPIC_API_KEY=guess anthropic /v1/messages '{}'
         anthropic /v1/messages '{"tools":[{"type":"web_fetch_20250910"}]}'
-        } > replies; grep ^status replies | xargs > done"#;
-    let checks = [
-        command("grep -x 'status 404 status 400 status 401 status 400' done"),
-        command("! grep sk-real replies"),
-    ];
+        } > $SHARED/replies"#;
+    let replies = |more| {
+        project.grade("", [done()], more);
+        let mut lines = project.shared_lines("replies");
+        assert!(!lines.concat().contains("sk-real"));
+        lines.retain(|line| line.starts_with("status"));
+        assert_eq!(lines.join(" "), "status 404 status 400 status 401 status 400");
+    };
     let mut more = harness(&project, script);
-    project.assert_outcome(&project.grade("", checks.clone(), more.clone()), "PASS");
+    replies(more.clone());
     assert!(server.requests().is_empty());
 
     more["network"] = "open".into();
-    project.assert_outcome(&project.grade("", checks, more), "PASS");
+    replies(more);
     assert!(matches!(&server.requests()[..], [only] if only.body.contains("web_fetch")));
 }
 
@@ -191,9 +194,10 @@ fn a_budget_stops_runs_that_spend_without_end() {
 fn a_credential_that_the_gateway_cannot_hold_is_tunnelled_and_the_result_says_so() {
     let server = Server::answering(|_| (200, "answer".into()));
     let mut project = Project::new(&[]);
-    project.set_env("OPENROUTER_API_KEY", KEY);
-    project.set_env("OPENROUTER_API_BASE", &server.url);
-    let script = r#"curl -sf -H "authorization: $OPENROUTER_API_KEY" $OPENROUTER_API_BASE/any && touch done"#;
+    project.set_env("DEEPSEEK_API_KEY", KEY);
+    project.set_env("DEEPSEEK_API_BASE", &server.url);
+    let script =
+        r#"curl -sf -H "authorization: $DEEPSEEK_API_KEY" $DEEPSEEK_API_BASE/any && touch done"#;
     let result = project.grade("", [done()], harness(&project, script));
     project.assert_outcome(&result, "PASS");
     assert!(result["credentialVisible"] == true && server.requests()[0].head.contains(KEY));

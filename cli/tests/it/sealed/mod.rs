@@ -5,4 +5,5 @@ mod graders;
 mod processes;
 mod secrets;
 mod session;
+mod user_settings;
 mod walls;

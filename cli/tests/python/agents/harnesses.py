@@ -50,7 +50,7 @@ def mcp_settings(script="tools/server.py", delay=0):
 
 
 def skill(name, more=""):
-    return f"---\nname: {name}\ndescription: {name.upper()}-SKILL-MARKER\n{more}---\nThe steps of {name}.\n"
+    return f"---\nname: {name}\ndescription: Use {name} when asked.\n{more}---\nThe steps of {name}.\n"
 
 
 class AgentProject(Project):

@@ -36,7 +36,8 @@ def test_claude_code_may_use_skills_and_dotfiles_whatever_its_args(project, serv
     project.configure({"commands": {"harnesses": {"claude-code": own}}})
     project.run("claude-code")
     result = project.only_result("PASS")
-    assert (result["diff"]["filesChanged"], result["flags"]) == (5, [])
+    assert result["diff"]["filesChanged"] == 5
+    assert "tool-denied" not in [flag["kind"] for flag in result["flags"]]
     assert result["treatment"]["skills"] == [{"name": "tidy", "used": True}]
 
 

@@ -41,11 +41,10 @@ def set_up(age):
     files = {path.format(age): f"{age}-{name}-MARKER\n" for name, path in PATHS.items()}
     for name in ["CLAUDE.md", "GEMINI.md"]:
         files[name] += f"@docs/{age}.md\n"
-    return files | {
-        "opencode.json": json.dumps({"instructions": [f"docs/listed-{age}.md"]}),
-        f".claude/skills/{age.lower()}-own/SKILL.md": skill(f"{age.lower()}-own"),
-        f".agents/skills/{age.lower()}-shared/SKILL.md": skill(f"{age.lower()}-shared"),
-    }
+    for folder, kind in [(".claude", "own"), (".agents", "shared")]:
+        name = f"{age.lower()}-{kind}-skill-marker"
+        files[f"{folder}/skills/{name}/SKILL.md"] = skill(name)
+    return files | {"opencode.json": json.dumps({"instructions": [f"docs/listed-{age}.md"]})}
 
 
 @each_agent
@@ -56,7 +55,7 @@ def test_each_prompt_brings_exactly_its_files(project, server, harness):
     project.commit(set_up("NEW"))
     project.write({f"../{name}": "PERSONAL-MARKER" for name in PERSONAL_FILES})
     project.write({"prompts/own.md": "PROMPT-MARKER\n@more.md", "prompts/more.md": "MORE-MARKER"})
-    project.write({"bench/tasks/hello/task.toml": 'base = "old"'})
+    project.write({"bench/tasks/hello/task.toml": 'commitHash = "old"'})
     project.configure({"prompts": {"own": {"instructions": "prompts/own.md"}}})
     # Claude Code loads a folder's rules as it reads a file there.
     read = Answer(tool=("Read", {"file_path": "pkg/code.txt"}))
@@ -72,13 +71,14 @@ def test_each_prompt_brings_exactly_its_files(project, server, harness):
         server.requests.clear()
         project.run(harness, "--prompt", prompt)
         assert server.requests
-        assert set(re.findall(r"([A-Z-]+)-MARKER", server.sent)) == expected, prompt
+        sent = server.sent.replace("\\n", " ").upper()
+        assert set(re.findall(r"([A-Z-]+)-MARKER", sent)) == expected, prompt
 
     recorded = {it["variables"]["prompt"]: it["treatment"] for it in project.results()}
     assert (recorded["none"]["instructionFiles"], recorded["none"]["skills"]) == ([], [])
     paths = {PATHS[name].format("NEW") for name in loads if name in PATHS}
     assert set(recorded["current"]["instructionFiles"]) == paths
-    skills = {f"new-{name.removesuffix('-SKILL').lower()}" for name in loads if "SKILL" in name}
+    skills = {f"new-{name.lower()}-marker" for name in loads if "SKILL" in name}
     assert {it["name"] for it in recorded["current"]["skills"] if not it["used"]} == skills
 
 
@@ -86,3 +86,11 @@ def test_none_takes_away_what_aiders_settings_read(project, server):
     project.commit({".aider.conf.yml": "read: [CONVENTIONS.md]", "CONVENTIONS.md": "READ-MARKER"})
     project.run("aider", "--prompt", "none,default", "-j", "1")
     assert sorted("READ-MARKER" in it.body for it in server.requests) == [False, True]
+
+
+def test_a_file_that_codex_cuts_short_is_flagged(project):
+    project.commit({"AGENTS.md": "".join(f"Follow rule {number}.\n" for number in range(3000))})
+    project.run("codex")
+    result = project.only_result("PASS")
+    assert result["treatment"]["instructionFiles"] == ["AGENTS.md"]
+    assert [flag["kind"] for flag in result["flags"]] == ["instructions-cut-short"]

@@ -233,7 +233,7 @@ fn headline(kind: ErrorKind, credentials: Option<&Credentials>) -> String {
             preset.permission_flags()
         ),
         _ => format!(
-            "{id} ended on an error that is not known to be the agent's own; check the model's name and the command"
+            "{id} ended on an error that is not known to be the agent's own; read its log, and check the model's name"
         ),
     }
 }
