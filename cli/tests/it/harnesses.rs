@@ -298,3 +298,10 @@ fn a_transcript_keeps_the_order_the_failures_and_the_end_of_long_output() {
         rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part} in its place: {shown}")).1;
     }
 }
+
+#[test]
+fn a_cli_that_hangs_before_it_asks_its_model_has_not_timed_out() {
+    let project = with_cli("codex", &["sleep 1000"]);
+    project.write("bench/tasks/t/task.toml", "timeout = '1s'");
+    project.thunderjar("run --harness codex").exits(3).says("before any model answered");
+}

@@ -15,13 +15,12 @@ fn setup_has_the_mirrors_tokens_and_the_agent_only_their_addresses() {
     project.write(project.home.join(".config/pip/pip.conf"), pip);
     let logins = "machine pip.example.com login me password secret-of-pip\nmachine bank.example.com login me password secret-of-bank\n";
     project.write(project.home.join(".netrc"), logins);
-    let search =
-        "{ env; grep -rha . ~ . $TMPDIR; } | grep -ao 'secret-o[f]-[a-z]*' | sort -u | xargs";
+    let search = "{ env; grep -rha . ~ . $TMPDIR; } | grep -ao 'secret-o[f]-[a-z]*' | cut -d- -f3 | sort -u | xargs";
     let setup = format!("{search} > $SHARED/setup; cp ~/.npmrc copied; echo $GOPROXY > ~/log");
     let agent = format!("{{ {search}; echo $GOPROXY; cat ~/.npmrc; }} > $SHARED/agent; touch done");
     let result = project.grade(&agent, [done()], json!({ "commands": { "setup": setup } }));
     project.assert_outcome(&result, "PASS");
-    assert_eq!(project.shared_lines("setup"), ["secret-of-go secret-of-npm secret-of-pip"]);
+    assert_eq!(project.shared_lines("setup"), ["go npm pip"]);
     let seen = project.shared_lines("agent");
     assert!(seen[0].is_empty() && seen[1].ends_with("go.example.com"), "{seen:?}");
     assert_eq!(seen[2..], ["registry=https://npm.example.com/"]);
@@ -41,7 +40,7 @@ fn a_run_gets_only_the_aws_profile_in_use_and_no_other_providers_key() {
         "claude",
         &format!(r#"{search} | tee $SHARED/seen; echo '{{"type":"result"}}'; touch done"#),
     );
-    project.configure("true", [command("test ! -e ~/.aws/credentials")], json!({}));
+    project.configure("true", [command("test ! -e ~/.aws/credentials"), done()], json!({}));
     let result = project.result_of("run --harness claude-code");
     project.assert_outcome(&result, "PASS");
     assert_eq!(project.shared_lines("seen"), ["secret-of-base"]);

@@ -1,5 +1,6 @@
 """These tests drive the makers' own CLIs through Thunderjar. `.ci/agents` installs and runs them."""
 
+import os
 import socket
 
 import pytest
@@ -20,8 +21,10 @@ def sandbox():
 
 
 @pytest.fixture
-def project(tmp_path, server, sandbox):
-    project = AgentProject(tmp_path)
+def project(tmp_path, tmp_path_factory, server, sandbox):
+    shared = tmp_path_factory.getbasetemp().parent
+    locks = [shared / f"core-{number}" for number in os.sched_getaffinity(0)]
+    project = AgentProject(tmp_path, server, locks)
     project.write(
         {
             "bench/tasks/hello/prompt.md": '-Write hello.txt, with "hello" in it.',

@@ -1,6 +1,9 @@
 """The five CLIs, and a project in which they are run."""
 
+import fcntl
+import itertools
 import json
+import time
 
 import pytest
 from project import Project
@@ -53,7 +56,32 @@ def skill(name, more=""):
     return f"---\nname: {name}\ndescription: Use {name} when asked.\n{more}---\nThe steps of {name}.\n"
 
 
+def wait_for_lock(paths):
+    for path in itertools.cycle(paths):
+        file = path.open("w")
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return file
+        except BlockingIOError:
+            file.close()
+            time.sleep(0.02)
+
+
 class AgentProject(Project):
+    def __init__(self, folder, server, locks):
+        super().__init__(folder)
+        self.server, self.locks = server, locks
+
+    def start(self, *arguments):
+        """A CLI needs a whole core to start. With more at once, some would miss their deadlines."""
+        if arguments[0] not in ["run", "doctor"]:
+            return super().start(*arguments)
+        with wait_for_lock(self.locks):
+            asked, process = len(self.server.requests), super().start(*arguments)
+            while len(self.server.requests) == asked and process.poll() is None:
+                time.sleep(0.05)
+        return process
+
     def configure(self, config):
         quiet = {"DO_NOT_TRACK": "1", "CLAUDE_CODE_MAX_RETRIES": "2"}
         super().configure({"env": quiet, **config})
@@ -79,11 +107,12 @@ class AgentProject(Project):
         """The worker's log line on the first attempt. Those that would follow are not waited for."""
         self.env["THUNDERJAR_LOG"] = "thunderjar_worker=info"
         with self.start(*self.run_line(harness)) as process:
-            ending = next(line for line in process.stderr if "attempt ended" in line)
+            ending = next((line for line in process.stderr if "attempt ended" in line), None)
             process.terminate()
-            process.communicate()
+            output, _ = process.communicate()
+        assert ending, output
         return ending
 
-    def reach_by_proxy(self, server, hosts):
+    def reach_by_proxy(self, hosts):
         self.env = {name: it for name, it in self.env.items() if not name.endswith("BASE_URL")}
-        self.env |= server.pose_as(hosts, self.home.parent)
+        self.env |= self.server.pose_as(hosts, self.home.parent)

@@ -24,7 +24,7 @@ def fail_after(server, good_calls, fault, first=START):
 @pytest.fixture
 def hurried(project):
     """Some would retry for minutes."""
-    project.configure({"timeouts": {"agent": "15s"}})
+    project.configure({"timeouts": {"agent": "30s"}})
     return project
 
 
@@ -66,17 +66,19 @@ def test_a_reported_fault_after_some_work_is_an_error(hurried, server, name):
     assert f"kind={kind}" in hurried.first_ending(name.split()[0])
 
 
+RETRY_SOON = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "1s"}
+THROTTLING = {
+    "claude-code": refusal(429, "Server is temporarily limiting requests (not your usage limit)"),
+    "gemini": refusal(
+        429, "You have exhausted your capacity. Your quota will reset after 1s.", details=[RETRY_SOON]
+    ),
+}
+
+
 @under_both_sandboxes
-@pytest.mark.parametrize(
-    ("harness", "words"),
-    [
-        ("claude-code", "Server is temporarily limiting requests (not your usage limit)"),
-        ("gemini", "You have exhausted your capacity on this model. Your quota will reset after 1s."),
-    ],
-)
-def test_brief_throttling_does_not_end_the_batch(project, server, harness, words):
-    throttled = refusal(429, words)
-    server.script = lambda it: throttled if 1 < len(server.requests) < 5 else usual(it)
+@pytest.mark.parametrize("harness", THROTTLING)
+def test_brief_throttling_does_not_end_the_batch(project, server, harness):
+    server.script = lambda it: THROTTLING[harness] if 1 < len(server.requests) < 5 else usual(it)
     project.run(harness)
     project.only_result("PASS")
 

@@ -42,7 +42,7 @@ def test_an_open_network_brings_the_web_tools_back(project, server, harness):
 @each_agent
 def test_an_edit_passes_with_its_tokens_and_transcript(project, server, harness):
     model, (version, tokens) = MODELS[harness], AGENTS[harness]
-    project.reach_by_proxy(server, HOSTS)
+    project.reach_by_proxy(HOSTS)
     project.run(harness)
     result = project.only_result("PASS")
     assert (result["network"], result.get("credentialVisible")) == ("sealed", None)
@@ -102,7 +102,7 @@ def test_a_login_is_lent_without_its_refresh_token(project, server):
     files = {"../.claude/.credentials.json": json.dumps({"claudeAiOauth": login})}
     project.write(files)
     del project.env["ANTHROPIC_API_KEY"]
-    project.reach_by_proxy(server, HOSTS)
+    project.reach_by_proxy(HOSTS)
     project.run("claude-code")
     assert project.only_result("PASS")["credentialVisible"]
     assert all("Bearer dummy-access-token" in request.headers for request in server.requests)

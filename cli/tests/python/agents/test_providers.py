@@ -78,7 +78,7 @@ def test_a_cloud_is_reached_as_the_user_has_set_it_up(project, server, name):
     model, variables, files, host, proof = SET_UPS[name]
     login = {"accessToken": "dummy-login-token", "expiresAt": int(time.time() + 3600) * 1000}
     project.write(files | {"../.claude/.credentials.json": json.dumps({"claudeAiOauth": login})})
-    project.reach_by_proxy(server, [host, "oauth2.googleapis.com", *HOSTS])
+    project.reach_by_proxy([host, "oauth2.googleapis.com", *HOSTS])
     project.env |= variables
     project.thunderjar("run", "--harness", name.split()[0], "--model", model)
     project.only_result("PASS")

@@ -88,13 +88,18 @@ impl HarnessEnd {
             RunError::new(ErrorKind::McpServerFailed, format!("the MCP server {name} did not start; {next_step}\n{why}"))
         });
         let denial = summary.was_denied.then(|| ProviderError::of_kind(ErrorKind::ToolsDenied, ""));
+        let is_stuck = credentials.is_some() && ran.ending == Ending::TimedOut && !model_answered;
+        let stuck = is_stuck.then(|| {
+            let message = "the CLI used up the agent's time before any model answered; read its log, or raise `timeouts.agent`";
+            RunError::new(ErrorKind::HarnessFailed, message)
+        });
         Self {
             broke_down: summary.broke_down
                 && error.is_none()
                 && !has_own_deadline
                 && !ran.was_limited,
             interruption: failed_server.or(error.and_then(explain)),
-            obstacle: denial.or(empty).and_then(explain),
+            obstacle: denial.or(empty).and_then(explain).or(stuck),
             ran,
             failures,
             has_own_deadline,
