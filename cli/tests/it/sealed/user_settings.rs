@@ -38,7 +38,7 @@ fn a_run_gets_only_the_aws_profile_in_use_and_no_other_providers_key() {
     let search = "{ env; grep -rh . ~; } | grep -o 'secret-o[f]-[a-z]*\\|^ANTHROPIC_API_KEY'";
     project.install(
         "claude",
-        &format!(r#"{search} | tee $SHARED/seen; echo '{{"type":"result"}}'; touch done"#),
+        &format!(r#"{search} | tee -a $SHARED/seen; echo '{{"type":"result"}}'; touch done"#),
     );
     project.configure("true", [command("test ! -e ~/.aws/credentials"), done()], json!({}));
     let result = project.result_of("run --harness claude-code");
