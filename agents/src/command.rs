@@ -11,7 +11,7 @@ pub struct Invocation {
     pub program: String,
     /// Whether nothing else runs after it.
     pub is_last: bool,
-    arguments: Vec<String>,
+    pub(crate) arguments: Vec<String>,
     /// Just after the program and its subcommand. The end of a command may be a pipe or a comment.
     flags_at: usize,
 }

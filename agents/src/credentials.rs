@@ -44,12 +44,13 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    /// `shared` is the config's `env` for all phases, and `home` the user's. `None` for a harness
+    /// `shared` is the config's `env` for all phases, and `home` and `project` are the user's. `None` for a harness
     /// without a preset.
     pub fn gather(
         harness: &Harness,
         shared: &Variables,
         home: Option<&Path>,
+        project: Option<&Path>,
         is_allowed: impl Fn(&VariableName) -> bool,
     ) -> Option<Self> {
         let preset = Preset::of(harness)?;
@@ -71,6 +72,8 @@ impl Credentials {
         let switches = forbidden.clone().into_iter().filter(|(name, _)| is_provider_switch(name));
         let mut user = UserSetUp {
             home: own_home,
+            project,
+            arguments: invocation.as_ref().map_or(&[], |it| &it.arguments),
             model,
             variables: allowed.into_iter().chain(switches).collect(),
             configured: configured.collect(),
@@ -80,6 +83,8 @@ impl Credentials {
         let mut withheld =
             Vec::from_iter(forbidden.into_keys().filter(|name| required.wants(name)));
         let mut variables = user.variables.clone();
+        // The config may choose the profile, or the file, that is to be lent.
+        variables.extend(user.configured.clone().into_iter().filter(|_| required.cloud.is_some()));
         variables.retain(|name, value| !value.is_empty() && required.wants(name));
         let files =
             required.cloud.zip(own_home).map(|(cloud, home)| cloud.files(home, &mut variables));

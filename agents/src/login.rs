@@ -69,6 +69,14 @@ pub(super) fn tokens_in(content: &Value) -> Vec<&str> {
                 || ["access", "refresh", "authorization"].contains(&name.as_str());
             match value.as_str() {
                 Some(text) if is_secret && text.len() >= SHORTEST_TOKEN => tokens.push(text),
+                _ if name.ends_with("headers") => {
+                    let all =
+                        value.as_object().into_iter().flatten().filter_map(|(_, it)| it.as_str());
+                    tokens.extend(
+                        all.filter_map(|it| it.rsplit(' ').next())
+                            .filter(|it| it.len() >= SHORTEST_TOKEN),
+                    );
+                }
                 _ => pending.push(value),
             }
         }

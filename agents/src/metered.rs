@@ -51,11 +51,6 @@ impl Metered {
         self.by_model.iter().map(priced).collect()
     }
 
-    /// As requests name it, the model that has had the most tokens.
-    pub fn main_model(&self) -> Option<&str> {
-        Some(&self.by_model.values().max_by_key(|count| count.tokens.total())?.asked)
-    }
-
     /// Of the models whose price is known.
     pub fn cost_usd(&self, prices: &Prices) -> Option<f64> {
         self.by_model(prices).iter().filter_map(|it| it.usage.cost_usd).reduce(|a, b| a + b)

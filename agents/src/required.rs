@@ -17,7 +17,10 @@ use crate::{
 pub(crate) struct UserSetUp<'a> {
     /// `None` where runs may not have what is in it.
     pub home: Option<&'a Path>,
+    /// The user's checkout. Its choice of provider holds under every prompt and on every base.
+    pub project: Option<&'a Path>,
     pub model: &'a str,
+    pub arguments: &'a [String],
     /// The worker's, and those from the CLI's own settings.
     pub variables: EnvVars,
     /// The config's, which outrank those.
@@ -38,8 +41,16 @@ impl UserSetUp<'_> {
     pub fn file(&self, (variable, usual): (&str, &str), name: &str) -> Option<String> {
         let home = self.home?;
         let moved = env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        let text = fs::read_to_string(moved.unwrap_or_else(|| home.join(usual)).join(name)).ok()?;
-        Some(text.trim_start_matches('\u{feff}').to_owned())
+        read_text(&moved.unwrap_or_else(|| home.join(usual)).join(name))
+    }
+
+    pub fn project_file(&self, path: &str) -> Option<String> {
+        read_text(&self.project?.join(path))
+    }
+
+    /// What follows one of these flags in its command.
+    pub fn values_of(&self, flags: &[&str]) -> impl DoubleEndedIterator<Item = &str> {
+        self.arguments.windows(2).filter(|pair| flags.contains(&&*pair[0])).map(|pair| &*pair[1])
     }
 
     /// Takes in a file of `NAME=value` lines.
@@ -62,6 +73,17 @@ impl UserSetUp<'_> {
             ..RequiredEnv::default().keys(&[&key_name]).settings(&[&url_name])
         }
     }
+}
+
+fn read_text(path: &Path) -> Option<String> {
+    Some(fs::read_to_string(path).ok()?.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Files of settings as one, in which a later one outranks an earlier.
+pub(crate) fn layered(layers: impl IntoIterator<Item = Option<Value>>) -> Value {
+    let mut all = Value::Null;
+    layers.into_iter().flatten().for_each(|layer| json_patch::merge(&mut all, &layer));
+    all
 }
 
 #[derive(Default)]

@@ -1,6 +1,7 @@
 //! aider. It prints only text, and exits 0 whatever the provider said.
 
 use std::sync::LazyLock;
+use thunderjar_common::ids::ModelId;
 
 use regex::Regex;
 use serde_json::{Value, json};
@@ -52,19 +53,28 @@ pub static PRESET: Preset = Preset {
 
 fn variables(user: &mut UserSetUp) -> RequiredEnv {
     static SETTING: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"(?m)^((?:openai|anthropic)-api-(?:key|base)): *["']?([^"'\s]+)"#)
+        pattern(r#"(?m)^((?:openai|anthropic)-api-(?:key|base)|model): *["']?([^"'\s]+)"#)
     });
     const HOME: (&str, &str) = ("HOME", "");
-    for name in [".aider/oauth-keys.env", ".env"] {
-        user.read_dotenv(user.file(HOME, name), true);
+    for text in [
+        user.file(HOME, ".aider/oauth-keys.env"),
+        user.file(HOME, ".env"),
+        user.project_file(".env"),
+    ] {
+        user.read_dotenv(text, true);
     }
-    for setting in SETTING.captures_iter(&user.file(HOME, ".aider.conf.yml").unwrap_or_default()) {
-        user.set(&setting[1].to_uppercase().replace('-', "_"), &setting[2]);
+    let texts = [user.file(HOME, ".aider.conf.yml"), user.project_file(".aider.conf.yml")];
+    for setting in texts.iter().flatten().flat_map(|text| SETTING.captures_iter(text)) {
+        let name = setting[1].to_uppercase().replace('-', "_").replace("MODEL", "AIDER_MODEL");
+        user.set(&name, &setting[2]);
     }
     if user.get("OLLAMA_API_BASE").is_none() {
         user.set("OLLAMA_API_BASE", "http://localhost:11434");
     }
-    RequiredEnv::of_provider(user.model)
+    match user.get("AIDER_MODEL").filter(|_| user.model == ModelId::harness_default().as_str()) {
+        Some(model) => RequiredEnv::of_provider(model).settings(&["AIDER_MODEL"]),
+        None => RequiredEnv::of_provider(user.model),
+    }
 }
 
 fn configure(run: &mut AgentHome) {

@@ -11,7 +11,7 @@ use crate::{
     output::{OutputRecord, Parser, ProviderError, TokenSum, Tokens, text},
     preset::{CostSource, Flags, Headless, Instructions, Preset},
     providers::is_provider_switch,
-    required::{RequiredEnv, UserSetUp},
+    required::{RequiredEnv, UserSetUp, layered},
 };
 
 pub static PRESET: Preset = Preset {
@@ -62,8 +62,12 @@ pub static PRESET: Preset = Preset {
 };
 
 fn variables(user: &mut UserSetUp) -> RequiredEnv {
-    let settings = user.file(("CLAUDE_CONFIG_DIR", ".claude"), "settings.json").unwrap_or_default();
-    let settings: Value = serde_json::from_str(&settings).unwrap_or_default();
+    let texts = [
+        user.file(("CLAUDE_CONFIG_DIR", ".claude"), "settings.json"),
+        user.project_file(".claude/settings.json"),
+        user.project_file(".claude/settings.local.json"),
+    ];
+    let settings = layered(texts.map(|text| serde_json::from_str(&text?).ok()));
     for (name, value) in settings["env"].as_object().into_iter().flatten() {
         user.set(name, &value.as_str().map_or_else(|| value.to_string(), str::to_owned));
     }

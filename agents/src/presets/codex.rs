@@ -12,7 +12,7 @@ use crate::{
     models::Maker,
     output::{OutputRecord, Parser, ProviderError, TokenSum, Tokens, text},
     preset::{CostSource, Flags, Headless, Instructions, Preset},
-    required::{RequiredEnv, UserSetUp},
+    required::{RequiredEnv, UserSetUp, layered},
 };
 
 pub static PRESET: Preset = Preset {
@@ -38,7 +38,10 @@ pub static PRESET: Preset = Preset {
     other_flags: &[
         Flags { add: "--json", unless: &["--json", "--experimental-json"] },
         // It skips each hook that this HOME has not reviewed, and does not say so.
-        Flags { add: "--dangerously-bypass-hook-trust", unless: &["--dangerously-bypass-hook-trust"] },
+        Flags {
+            add: "--dangerously-bypass-hook-trust",
+            unless: &["--dangerously-bypass-hook-trust"],
+        },
     ],
     spell: |model| model.only_from(Maker::OpenAi),
     runs: "OpenAI's models",
@@ -70,8 +73,18 @@ pub static PRESET: Preset = Preset {
 fn variables(user: &mut UserSetUp) -> RequiredEnv {
     const FOLDER: (&str, &str) = ("CODEX_HOME", ".codex");
     user.read_dotenv(user.file(FOLDER, ".env"), true);
-    let settings: Value =
-        toml::from_str(&user.file(FOLDER, "config.toml").unwrap_or_default()).unwrap_or_default();
+    let read = |name: &str| toml::from_str::<Value>(&user.file(FOLDER, name)?).ok();
+    let own = read("config.toml").unwrap_or_default();
+    let profile = user.values_of(&["--profile", "-p"]).next_back().or(own["profile"].as_str());
+    let of_profile = profile.and_then(|name| {
+        read(&format!("{name}.config.toml")).or(own["profiles"].get(name).cloned())
+    });
+    // A value that is not TOML is plain text.
+    let overrides = user.values_of(&["--config", "-c"]).map(|setting| {
+        let (key, value) = setting.split_once('=')?;
+        toml::from_str(setting).or(toml::from_str(&format!("{key}={value:?}"))).ok()
+    });
+    let settings = layered([Some(own.clone()), of_profile].into_iter().chain(overrides));
     let name = settings["model_provider"].as_str().unwrap_or("openai");
     let mut table = settings["model_providers"][name].as_object().cloned().unwrap_or_default();
     let mut take = |key| table.remove(key).and_then(|value| value.as_str().map(str::to_owned));
@@ -102,6 +115,9 @@ fn variables(user: &mut UserSetUp) -> RequiredEnv {
             let url = user.get("CODEX_OSS_BASE_URL").map_or(usual, str::to_owned);
             user.redirect("OPENAI", &url, "")
         }
+        (_, None) if !["bedrock", "vertex"].iter().any(|cloud| name.contains(cloud)) => {
+            RequiredEnv { is_elsewhere: true, ..RequiredEnv::default() }
+        }
         (_, url) => {
             table.extend(url.map(|url| ("base_url".to_owned(), url.into())));
             for (key, variable) in [("profile", "AWS_PROFILE"), ("region", "AWS_REGION")] {
@@ -119,7 +135,8 @@ fn variables(user: &mut UserSetUp) -> RequiredEnv {
         }
     };
     // A built-in name may not be defined again.
-    let name = if required.cloud.is_some() { name.to_owned() } else { format!("users-{name}") };
+    let is_built_in = ["openai", "ollama", "lmstudio"].contains(&name);
+    let name = if is_built_in { format!("users-{name}") } else { name.to_owned() };
     if required.cloud.is_none() {
         table.entry("name").or_insert(name.as_str().into());
     }

@@ -10,7 +10,7 @@ use crate::{
     models::Maker,
     output::{OutputRecord, Parser, ProviderError, TokenSum, Tokens, text},
     preset::{CostSource, Flags, Headless, Instructions, Preset},
-    required::{RequiredEnv, UserSetUp},
+    required::{RequiredEnv, UserSetUp, layered},
 };
 
 pub static PRESET: Preset = Preset {
@@ -55,10 +55,14 @@ pub static PRESET: Preset = Preset {
 
 fn variables(user: &mut UserSetUp) -> RequiredEnv {
     const FOLDER: (&str, &str) = ("GEMINI_CLI_HOME", "");
-    user.read_dotenv(user.file(FOLDER, ".gemini/.env").or(user.file(FOLDER, ".env")), false);
-    let settings: Value =
-        json5::from_str(&user.file(FOLDER, ".gemini/settings.json").unwrap_or_default())
-            .unwrap_or_default();
+    let in_project = user.project_file(".gemini/.env").or(user.project_file(".env"));
+    user.read_dotenv(
+        in_project.or(user.file(FOLDER, ".gemini/.env")).or(user.file(FOLDER, ".env")),
+        false,
+    );
+    let texts =
+        [user.file(FOLDER, ".gemini/settings.json"), user.project_file(".gemini/settings.json")];
+    let settings = layered(texts.map(|text| json5::from_str(&text?).ok()));
     if settings["security"]["auth"]["selectedType"] == "vertex-ai" {
         user.set("GOOGLE_GENAI_USE_VERTEXAI", "true");
     }

@@ -8,7 +8,7 @@ use crate::{
     login::{LoginCopy, LoginFile, from_epoch_millis, withhold},
     output::{OutputRecord, Parser, ProviderError, Tokens, text},
     preset::{CostSource, Flags, Headless, Instructions, Preset},
-    required::{RequiredEnv, UserSetUp},
+    required::{RequiredEnv, UserSetUp, layered},
 };
 
 pub static PRESET: Preset = Preset {
@@ -67,10 +67,11 @@ pub static PRESET: Preset = Preset {
 };
 
 fn variables(user: &mut UserSetUp) -> RequiredEnv {
-    let read = |name| user.file(("XDG_CONFIG_HOME", ".config"), name);
-    let text =
-        read("opencode/opencode.json").or(read("opencode/opencode.jsonc")).unwrap_or_default();
-    let settings: Value = json5::from_str(&text).unwrap_or_default();
+    let own = ["config.json", "opencode.json", "opencode.jsonc"]
+        .map(|name| user.file(("XDG_CONFIG_HOME", ".config"), &format!("opencode/{name}")));
+    let shared = ["opencode.json", "opencode.jsonc", ".opencode/opencode.json"]
+        .map(|path| user.project_file(path));
+    let settings = layered(own.into_iter().chain(shared).map(|text| json5::from_str(&text?).ok()));
     let chosen = Some(user.model)
         .filter(|it| it.contains('/'))
         .or(settings["model"].as_str())

@@ -5,6 +5,8 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+use super::MOST_FILES;
+
 const MOST_LINKS: usize = 16;
 /// A link may lead to a folder above itself.
 const DEEPEST: usize = 24;
@@ -28,8 +30,7 @@ pub trait Files {
 }
 
 pub(super) fn is_prose(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|ending| ["md", "mdc", "markdown", "txt"].iter().any(|it| ending == *it))
+    path.extension().is_some_and(|ending| ["md", "mdc", "markdown"].iter().any(|it| ending == *it))
 }
 
 /// `relative` as seen from `folder`. `None` if that lies outside the tree.
@@ -60,7 +61,8 @@ fn follow(files: &dyn Files, path: &Path, links_left: usize) -> Option<(PathBuf,
     Some(found)
 }
 
-pub(super) fn read(files: &dyn Files, path: &Path) -> Option<File> {
+/// Through any links.
+pub fn read(files: &dyn Files, path: &Path) -> Option<File> {
     match follow(files, path, MOST_LINKS)?.1 {
         Entry::File(file) => Some(file),
         _ => None,
@@ -80,4 +82,18 @@ pub(super) fn expand(files: &dyn Files, path: &Path, most: usize) -> Vec<(PathBu
         }
     }
     found
+}
+
+/// Where a link or a folder is gone, the files that it led to and that `is_there` no longer finds. A copy in
+/// the place of a link is no change.
+pub fn lost_with(
+    before: &dyn Files,
+    path: &Path,
+    is_there: impl Fn(&Path) -> bool,
+) -> Vec<PathBuf> {
+    let files = expand(before, path, MOST_FILES);
+    if files.is_empty() {
+        return Vec::from_iter(before.entry(path).map(|_| path.to_owned()));
+    }
+    files.into_iter().map(|(path, _)| path).filter(|path| !is_there(path)).collect()
 }

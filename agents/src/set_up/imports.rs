@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
     sync::LazyLock,
 };
+use thunderjar_common::toolchains::is_program;
 
 use regex::Regex;
 use thunderjar_common::pattern::pattern;
@@ -19,13 +20,16 @@ use crate::Preset;
 /// As far as Claude Code follows them.
 const DEEPEST: usize = 5;
 
-/// Each import's place and path. Those in code are only text.
+/// Each import's place and path. Those in code are only text. A source file is the project's, and
+/// today's could hold an old task's answer.
 fn imports(text: &str) -> impl Iterator<Item = (Range<usize>, &Path)> {
     static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?s:```.*?```)|`[^`\n]*`|(?:^|[\s\x{feff}])(@[^\s`]*[^\s`.,;:)!?])")
     });
     let found = IMPORT.captures_iter(text).filter_map(|found| found.get(1));
-    found.map(|import| (import.range(), Path::new(&import.as_str()[1..])))
+    found
+        .map(|import| (import.range(), Path::new(&import.as_str()[1..])))
+        .filter(|(_, path)| !is_program(path))
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -80,7 +84,7 @@ impl Instructions {
                 continue;
             };
             self.sources.push(source.clone());
-            if is_prose(&source) {
+            if is_prose(&source) || source.extension().is_some_and(|it| it == "txt") {
                 chain.push(source);
                 let inner = String::from_utf8_lossy(&file.bytes);
                 let inner = self.write_out(&inner, place.as_deref().map(folder_of), files, chain);

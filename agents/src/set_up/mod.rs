@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use files::{Entry, File, Files};
+pub use files::{Entry, File, Files, lost_with, read};
 pub use globs::{instruction_file_names, instruction_files, is_set_up, set_up_files};
 pub use imports::Instructions;
 

@@ -80,6 +80,7 @@ impl Cli {
             sandbox: self.sandbox.into(),
             policy: Policy {
                 checkouts: Vec::new(),
+                project: None,
                 sealed,
                 allowance: Allowance { paths: self.allow_path, variables: self.allow_env },
             },

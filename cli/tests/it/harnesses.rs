@@ -256,6 +256,13 @@ fn a_custom_harness_reports_an_error_in_its_usage_file() {
 }
 
 #[test]
+fn an_error_in_the_usage_file_stands_beside_a_bad_figure() {
+    let agent =
+        r#"touch notes; echo '{"turns": "3", "error": {"code": 1}}' > $THUNDERJAR_USAGE_FILE"#;
+    assert_eq!(Project::new(&[]).grade(agent, [done()], json!({}))["outcome"], "ERROR");
+}
+
+#[test]
 fn cursor_finds_the_files_beside_its_program() {
     let mut project = with_cli("unused", &[]);
     let version = project.home.join(".local/share/cursor-agent/versions/2026.12.01");

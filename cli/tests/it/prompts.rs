@@ -169,3 +169,62 @@ fn instructions_that_give_away_a_fix_are_pointed_out() {
         .ok()
         .says("may give away the fix of 1 of 1 task (t): CLAUDE.md has \"strip_bom\"");
 }
+
+#[test]
+fn current_takes_ignored_instructions_but_no_secret_and_none_of_todays_code() {
+    let project = Project::new(&[("requirements.txt", "old\n")]);
+    let base = project.git(&["rev-parse", "HEAD"]);
+    project.commit(&[
+        (".gitignore", ".env\n.claude/\n"),
+        (".env.example", ""),
+        (".mcp.json", r#"{"args": ["--env-file", ".env"]}"#),
+        ("CLAUDE.md", "See @requirements.txt, @src/slug.js and @docs/guide.md\n"),
+        ("requirements.txt", "new\n"),
+        ("src/slug.js", "answer\n"),
+        ("docs/guide.md", "guide\n"),
+    ]);
+    for path in
+        [".env", ".claude/plans/fix.md", ".claude/skills/a/.env", ".claude/settings.local.json"]
+    {
+        project.write(path, "private\n");
+    }
+    project.write(".claude/skills/a/SKILL.md", "skill\n");
+    let agent = "find .claude .env docs src requirements.txt -type f | xargs cat > $SHARED/seen; touch done";
+    project.grade(
+        agent,
+        [done()],
+        json!({
+            "prompts": { "other": { "instructions": "docs/guide.md" } },
+            "experiments": { "e": { "commitHash": base, "variables": { "prompts": ["current"] } } },
+        }),
+    );
+    assert_eq!(project.shared_lines("seen"), ["skill", "guide", "old"]);
+}
+
+#[test]
+fn a_copy_of_a_link_or_of_a_submodule_is_the_same_set_up() {
+    let shared = Project::new(&[("one.md", "A rule.\n")]);
+    let project =
+        Project::new(&[("AGENTS.md", "Rules.\n"), (".agents/skills/a/SKILL.md", "A skill.\n")]);
+    project.git(&["submodule", "add", shared.root.to_str().unwrap(), ".claude/rules"]);
+    for (link, target) in [("CLAUDE.md", "AGENTS.md"), (".claude/skills", "../.agents/skills")] {
+        std::os::unix::fs::symlink(target, project.root.join(link)).unwrap();
+    }
+    project.commit(&[]);
+    project.configure(
+        "cat CLAUDE.md .claude/skills/a/* .claude/rules/one.md && touch done",
+        [done()],
+        json!({
+            "prompts": { "head": { "from": "HEAD" } },
+            "experiments": { "e": { "variables": { "prompts": ["default", "current", "head"] } } },
+        }),
+    );
+    let said = project.thunderjar("run").ok().says("default and current leave the same files");
+    said.says("default and head leave the same files");
+    let results = project.results();
+    let files = |result: &serde_json::Value| result["treatment"]["files"].clone();
+    assert!(
+        results.iter().all(|it| it["outcome"] == "PASS" && files(it) == files(&results[0])),
+        "{results:#?}"
+    );
+}

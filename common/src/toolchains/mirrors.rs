@@ -54,25 +54,44 @@ impl MirrorFile {
     }
 
     fn new(path: &'static str, text: String) -> Self {
-        static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        static IN_LINE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                r#"(?im)^[^=\n<]*?(?:token|password|_auth|authident)"? *[=:] *["']?([^"'\s]+).*\n?|<(?:password|passphrase)>([^<]*)</\w+>"#,
+                r#"(?im)^[^=\n<]*?(?:token|password|_auth|authident)"? *[=:] *["']?(?:Bearer |Basic )?([^"'\s]+).*\n?"#,
             )
         });
-        let mut tokens = Vec::new();
-        let public = TOKEN.replace_all(&text, |found: &Captures| {
-            if found[0].contains("://") && !found[0].starts_with("//") && !found[0].starts_with('<')
-            {
+        // Maven's logins and properties go whole, since any part of them may be secret.
+        static PRIVATE: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?s)<servers>.*?</servers>|<properties>.*?</properties>"));
+        static IN_ELEMENT: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?i)<(?:value|[\w.-]*(?:pass|token|secret|key)[\w.-]*)>\s*(?:Bearer |Basic )?([^<\s]+)\s*<",
+            )
+        });
+        let mut tokens = tokens_in_urls(&text);
+        tokens.extend(IN_ELEMENT.captures_iter(&text).filter_map(|it| telling(&it[1], &it[0])));
+        let public = PRIVATE.replace_all(&text, "");
+        let public = IN_LINE.replace_all(&public, |found: &Captures| {
+            if found[0].contains("://") && !found[0].starts_with("//") {
                 return found[0].to_owned();
             }
-            tokens.extend(found.iter().skip(1).flatten().map(|it| it.as_str().to_owned()));
+            tokens.extend(telling(&found[1], found[0].trim()));
             String::new()
         });
-        tokens.extend(
-            text.split([' ', '\n', '"', '\'']).filter_map(password_in_url).map(str::to_owned),
-        );
         Self { path, public_text: without_passwords(&public), text, tokens }
     }
+}
+
+/// What to mask for a token. A short one may be a common word, and counts only in its `context`.
+fn telling(token: &str, context: &str) -> Option<String> {
+    const SHORTEST_UNIQUE: usize = 16;
+    let telling = if token.len() < SHORTEST_UNIQUE { context } else { token };
+    (!token.starts_with("${")).then(|| telling.to_owned())
+}
+
+/// What to mask for the addresses of mirrors in `text`.
+pub fn tokens_in_urls(text: &str) -> Vec<String> {
+    let passwords = text.split([' ', ',', '\r', '\n', '"', '\'']).filter_map(password_in_url);
+    passwords.filter_map(|password| telling(password, &format!(":{password}@"))).collect()
 }
 
 impl MirrorSettings {
@@ -126,7 +145,7 @@ fn logins_for(settings: &str, home: &Path) -> Option<MirrorFile> {
                 entry
                     .windows(2)
                     .filter(|pair| pair[0] == "password")
-                    .map(|pair| pair[1].to_owned()),
+                    .filter_map(|pair| telling(pair[1], &pair.join(" "))),
             );
         }
     }

@@ -12,7 +12,7 @@ mod test_files;
 use std::path::Path;
 
 pub use manifests::{differ_in_dependencies, lists_dependencies, manifest_with_test_settings};
-pub use mirrors::MirrorFile;
+pub use mirrors::{MirrorFile, tokens_in_urls};
 pub use packages::{NAMING_FILES, PackageName, Registry};
 pub use recipes::Recipe;
 pub use runners::{JUNIT, script_with_test_report, with_test_report};

@@ -65,7 +65,12 @@ impl Machine {
 /// What runs on this machine may not open.
 pub fn policy_for(checkout: &Checkout) -> Result<Policy> {
     let sealed = vec![DataFolders::cache_root()?, checkout.data().store_dir()];
-    Ok(Policy { checkouts: checkout.folders(), sealed, ..Policy::default() })
+    Ok(Policy {
+        checkouts: checkout.folders(),
+        project: Some(checkout.root.clone()),
+        sealed,
+        ..Policy::default()
+    })
 }
 
 pub struct LocalWorker(Worker);

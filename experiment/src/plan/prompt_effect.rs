@@ -12,7 +12,7 @@ use std::{
 use anyhow::Result;
 use git2::{Repository, StatusOptions, StatusShow, build::CheckoutBuilder};
 use tempfile::TempDir;
-use thunderjar_agents::set_up::{Entry, Files};
+use thunderjar_agents::set_up::{lost_with, read};
 use thunderjar_common::{
     paths::PathGlob,
     plan::{Asset, Install},
@@ -77,10 +77,11 @@ impl<'a> Effects<'a> {
             let Some(applied) = applied else { return Ok(None) };
             changes = applied;
         }
-        changes.retain(|path, new| match base.entry(path) {
-            Some(Entry::File(old)) => Some(&old.bytes) != new.as_ref(),
-            old => old.is_some() || new.is_some(),
-        });
+        let is_there = |path: &Path| changes.get(path).is_some_and(Option::is_some);
+        let gone = changes.iter().filter(|(_, new)| new.is_none());
+        let lost = Vec::from_iter(gone.flat_map(|(path, _)| lost_with(base, path, is_there)));
+        changes.retain(|path, new| new.is_some() && *new != read(base, path).map(|old| old.bytes));
+        changes.extend(lost.into_iter().map(|path| (path, None)));
         Ok(Some(changes))
     }
 }

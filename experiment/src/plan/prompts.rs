@@ -74,7 +74,7 @@ impl<'a> Prompts<'a> {
     }
 
     /// What no run should see: every prompt's files, since they include the other arms'. The rest
-    /// of `prompts/` may be the application's own, and so may the repository's instruction files.
+    /// of `prompts/` may be the application's own, and so may the repository's instruction files and their imports.
     pub fn sources(&self, assets: &Assets) -> Result<Vec<RepoPath>> {
         let own = PathGlob::set(&instruction_files())?;
         let prompts = self.loaded.config.prompts.values();
@@ -90,7 +90,12 @@ impl<'a> Prompts<'a> {
         let instructions = prompts
             .filter_map(|prompt| prompt.instructions.clone())
             .filter(|path| in_folder(path) || !own.is_match(path.as_path()));
-        Ok(named.filter(in_folder).chain(instructions).collect())
+        let mut sources = Vec::from_iter(named.filter(in_folder).chain(instructions));
+        if !sources.is_empty() {
+            let SetUp(shared) = WorkingTree::of(self.checkout)?.instructions();
+            sources.retain(|path| !shared.contains_key(path.as_path()));
+        }
+        Ok(sources)
     }
 
     pub fn has_instructions(&self, id: &PromptId) -> bool {

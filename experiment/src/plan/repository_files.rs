@@ -23,7 +23,27 @@ use thunderjar_common::{
 
 use crate::checkout::Checkout;
 
-/// What git ignores is personal or secret, and is left out. A team may well ignore its main instruction file.
+/// The folders of instructions that a CLI's own folder may have.
+const KINDS: [&str; 4] = ["skills", "rules", "agents", "commands"];
+
+/// What git ignores may be personal or secret, and is left out. But a team may well ignore its instructions.
+fn counts_if_ignored(path: &Path) -> bool {
+    let is_main = |name| Preset::all().any(|preset| name == preset.instructions.file);
+    let is_litter = |name: &&OsStr| {
+        name.as_bytes().starts_with(b".") || *name == "node_modules" || *name == "__pycache__"
+    };
+    is_set_up(path)
+        && match Vec::from_iter(path)[..] {
+            [name] => is_main(name) || is_set_up(&path.join("skills")),
+            [folder, name, ref rest @ ..] => {
+                folder.as_bytes().starts_with(b".")
+                    && (is_main(name) || KINDS.iter().any(|kind| name == *kind))
+                    && !rest.iter().any(is_litter)
+            }
+            [] => false,
+        }
+}
+
 pub struct WorkingTree<'a> {
     checkout: &'a Checkout,
     index: git2::Index,
@@ -32,6 +52,11 @@ pub struct WorkingTree<'a> {
 impl<'a> WorkingTree<'a> {
     pub fn of(checkout: &'a Checkout) -> Result<Self> {
         Ok(Self { checkout, index: checkout.repo.index()? })
+    }
+
+    /// Its main instruction files, and what they import.
+    pub fn instructions(&self) -> SetUp {
+        SetUp::read(self, main_files())
     }
 
     pub fn set_up(&self) -> SetUp {
@@ -46,19 +71,31 @@ impl<'a> WorkingTree<'a> {
         let walked =
             walked.filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_owned()));
         let tracked = self.index.iter().map(|entry| OsStr::from_bytes(&entry.path).into());
-        let main = Preset::all().map(|preset| preset.instructions.file.into());
-        let own = walked.chain(tracked).chain(main).filter(|path: &PathBuf| is_set_up(path));
+        let inside = |folder: PathBuf| {
+            let entries = fs::read_dir(root.join(&folder)).into_iter().flatten().flatten();
+            entries.map(move |entry| folder.join(entry.file_name()))
+        };
+        let in_folders = inside(PathBuf::new()).filter(|it| is_set_up(it)).flat_map(inside);
+        let ignored = main_files().chain(in_folders.filter(|it| counts_if_ignored(it)));
+        let own = walked.chain(tracked).chain(ignored).filter(|path: &PathBuf| is_set_up(path));
         SetUp::read(self, std::collections::BTreeSet::from_iter(own))
     }
+}
+
+fn main_files() -> impl Iterator<Item = PathBuf> {
+    Preset::all().map(|preset| preset.instructions.file.into())
 }
 
 impl Files for WorkingTree<'_> {
     fn entry(&self, path: &Path) -> Option<Entry> {
         let full = self.checkout.root.join(path);
         let metadata = full.symlink_metadata().ok()?;
-        let is_main = Preset::all().any(|preset| path == preset.instructions.file);
-        let is_tracked = self.index.find_prefix(path).is_ok();
-        if !is_main && !is_tracked && self.checkout.repo.is_path_ignored(path).unwrap_or(true) {
+        let is_tracked =
+            self.index.get_path(path, 0).is_some() || self.index.find_prefix(path.join("")).is_ok();
+        if !is_tracked
+            && !counts_if_ignored(path)
+            && self.checkout.repo.is_path_ignored(path).unwrap_or(true)
+        {
             return None;
         }
         Some(if metadata.is_symlink() {
@@ -91,11 +128,21 @@ pub struct Committed<'a> {
 
 impl Files for Committed<'_> {
     fn entry(&self, path: &Path) -> Option<Entry> {
-        let entry = self.tree.get_path(path).ok()?;
+        let found = path.ancestors().find_map(|part| Some((part, self.tree.get_path(part).ok()?)));
+        let (reached, entry) = found?;
+        if entry.kind() == Some(ObjectType::Commit) {
+            let repo = &Repository::open(self.repo.workdir()?.join(reached)).ok()?;
+            let tree = repo.find_commit(entry.id()).ok()?.tree().ok()?;
+            return match path.strip_prefix(reached).ok()? {
+                _ if path == reached => Some(names_in(&tree)),
+                rest => Committed { repo, tree }.entry(rest),
+            };
+        }
+        if reached != path {
+            return None;
+        }
         if let Ok(folder) = self.repo.find_tree(entry.id()) {
-            return Some(Entry::Folder(
-                folder.iter().map(|it| OsStr::from_bytes(it.name_bytes()).into()).collect(),
-            ));
+            return Some(names_in(&folder));
         }
         let (bytes, mode) =
             (self.repo.find_blob(entry.id()).ok()?.content().to_owned(), entry.filemode() as u32);
@@ -104,6 +151,10 @@ impl Files for Committed<'_> {
             _ => Entry::File(File { bytes, is_executable: mode == MODE_EXECUTABLE }),
         })
     }
+}
+
+fn names_in(folder: &Tree) -> Entry {
+    Entry::Folder(folder.iter().map(|it| OsStr::from_bytes(it.name_bytes()).into()).collect())
 }
 
 /// Finds the set-up's own files in commits. Commits share most of their folders, so each is read once.

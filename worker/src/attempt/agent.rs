@@ -107,7 +107,7 @@ impl Attempt<'_> {
         Ok(HarnessEnd::new(
             ran,
             &execution.usage,
-            reported.error(),
+            reported.error,
             credentials.map(|it| (summary, it)),
         ))
     }
@@ -227,11 +227,11 @@ impl Attempt<'_> {
         let json = Beneath::open(&self.slot.area(Area::Exchange))?
             .read(Path::new(USAGE_FILE), NOTE_FILE_BYTES)?;
         let ignore = |problem| {
-            let mut note = format!("the usage file is ignored: {problem}");
+            let mut note = format!("the figures of the usage file are ignored: {problem}");
             self.shell.secrets.mask_text(&mut note);
             self.shell.log.note(&note);
         };
-        Ok(json.and_then(|json| UsageFile::read(&json).map_err(ignore).ok()).unwrap_or_default())
+        Ok(json.map(|json| UsageFile::read(&json, ignore)).unwrap_or_default())
     }
 
     pub(super) fn apply_patch(&self, patch: &BlobId) -> Result<()> {
@@ -272,7 +272,7 @@ fn record_usage(
     ran: &HarnessRun,
     execution: &mut Execution,
 ) {
-    let (reported, metered) = (file.usage(), &ran.calls.metered);
+    let (reported, metered) = (file.usage, &ran.calls.metered);
     let own = summary.usage(reported, &harness.model, &harness.prices);
     execution.usage = metered.correct(own, reported.is_some(), &harness.prices);
     // A budget stops a run by the gateway's count, so it must be charged no less.

@@ -145,6 +145,13 @@ impl Attempt<'_> {
                 &self.variables.mirror_tokens,
                 &home,
                 &work.with_file_name(""),
+                |path, bytes| {
+                    let node =
+                        path.strip_prefix(Area::Work.name()).ok().and_then(|it| tracked.get(it));
+                    node.is_some_and(|it| {
+                        self.slot.contents(&self.cache.repo).read(it).is_ok_and(|it| it == bytes)
+                    })
+                },
             )?;
             downloads.collect_from(&home, commit, &lent)?;
         }
@@ -195,7 +202,7 @@ impl Attempt<'_> {
         after_setup.work().visit(&enters, &mut |path, _| {
             doomed.extend(own_instructions.is_match(path).then(|| path.to_owned()));
         });
-        doomed.iter().try_for_each(|path| worktree.remove(path))?;
+        doomed.iter().try_for_each(|path| worktree.remove_with_empty_folders(path))?;
         let missing = install
             .missing_files
             .iter()

@@ -26,12 +26,14 @@ pub fn is_linked(home: &Path, path: &str) -> bool {
 }
 
 /// Leaves the mirrors' addresses, by which some tools find their downloads again. A token that `setup` has
-/// written elsewhere in `areas`, as into a lockfile or a log, is masked there.
+/// written elsewhere in `areas`, as into a lockfile or a log, is masked there. A file that `is_untouched`
+/// stays as the commit has it.
 pub fn take_tokens_back(
     mirrors: &[MirrorFile],
     tokens: &Secrets,
     home: &Path,
     areas: &Path,
+    is_untouched: impl Fn(&Path, &[u8]) -> bool,
 ) -> Result<()> {
     let folder = Beneath::open(home)?;
     for file in
@@ -49,7 +51,9 @@ pub fn take_tokens_back(
     for entry in ignore::WalkBuilder::new(areas).standard_filters(false).build().flatten() {
         let Some(metadata) = entry.metadata().ok().filter(fs::Metadata::is_file) else { continue };
         let path = entry.path().strip_prefix(areas).map_err(io::Error::other)?;
-        let Some(masked) = all.read(path, SEARCHED_BYTES)?.and_then(|bytes| tokens.mask(&bytes))
+        let Some(masked) = all
+            .read(path, SEARCHED_BYTES)?
+            .and_then(|bytes| tokens.mask(&bytes).filter(|_| !is_untouched(path, &bytes)))
         else {
             continue;
         };

@@ -1,9 +1,9 @@
 //! The agent's set-up in a run's baseline, and what the prompt did to that.
 
-use std::path::{Path, PathBuf};
+use std::{collections::BTreeMap, path::Path};
 
 use anyhow::Result;
-use thunderjar_agents::set_up::{Entry, File, Files, SetUp, is_set_up};
+use thunderjar_agents::set_up::{Entry, File, Files, SetUp, is_set_up, lost_with, read};
 use thunderjar_common::ids::{BlobId, Digest};
 
 use crate::{
@@ -36,7 +36,7 @@ impl Snapshot {
     /// That of the worktree, and below `~` that of HOME.
     pub(super) fn set_up(&self, contents: &Contents) -> Result<&SetUp> {
         let tracking = self.tracking(contents)?;
-        let read = |root: &Node, enters: &dyn Fn(&Path) -> bool| {
+        let found_in = |root: &Node, enters: &dyn Fn(&Path) -> bool| {
             let mut own = Vec::new();
             let enters = |folder: &Path| {
                 is_set_up(folder) && !folder.ends_with("node_modules") || enters(folder)
@@ -47,11 +47,11 @@ impl Snapshot {
             SetUp::read(&Stored { root, contents }, own)
         };
         Ok(self.set_up.get_or_init(|| {
-            let mut set_up = read(self.work(), &|folder| tracking.enters(folder));
+            let mut set_up = found_in(self.work(), &|folder| tracking.enters(folder));
             let personal = self
                 .root
                 .get(Area::Home.name())
-                .map(|home| read(home, &|_| false))
+                .map(|home| found_in(home, &|_| false))
                 .unwrap_or_default();
             set_up.0.extend(
                 personal.0.into_iter().map(|(path, file)| (Path::new("~").join(path), file)),
@@ -61,22 +61,28 @@ impl Snapshot {
     }
 }
 
-/// Of each file's path and bytes where the two differ, in any area.
-pub fn digest_of_changes(before: &Node, after: &Node, contents: &Contents) -> Result<Digest> {
-    let mut pairs: Vec<(PathBuf, _)> = Vec::new();
-    before.differences(after, &|folder| !folder.ends_with(".git"), &mut |path, old, new| {
-        pairs.push((path.to_owned(), [old, new]));
-    });
-    let state = |node: &Node| match &node.kind {
-        Kind::Link(target) => anyhow::Ok((BlobId::of(target.as_encoded_bytes()), None)),
-        _ => Ok((BlobId::of(&contents.read(node)?), Some(node.is_executable()))),
+/// Of each file's path and bytes where the two differ, in any area. Links are followed where they can be.
+pub fn digest_of_changes(before: &Node, after: &Node, contents: &Contents) -> Digest {
+    let [old, new] = [before, after].map(|root| Stored { root, contents });
+    let state = |files: &Stored, path: &Path| match read(files, path) {
+        Some(file) => Some((BlobId::of(&file.bytes), Some(file.is_executable))),
+        None if let Some(Entry::Link(target)) = files.entry(path) => {
+            Some((BlobId::of(target.as_os_str().as_encoded_bytes()), None))
+        }
+        None => None,
     };
-    let mut changes = Vec::new();
-    for (path, nodes) in pairs {
-        let [old, new] = nodes.map(|node| node.map(state).transpose());
-        let (old, new) = (old?, new?);
-        changes.extend((old != new).then(|| (path.to_string_lossy().into_owned(), new)));
-    }
-    changes.sort();
-    Ok(Digest::of(&changes))
+    let mut changes = BTreeMap::new();
+    before.differences(after, &|folder| !folder.ends_with(".git"), &mut |path, _, node| {
+        let paths = match node {
+            Some(_) => vec![path.to_owned()],
+            None => lost_with(&old, path, |inner| read(&new, inner).is_some()),
+        };
+        for path in paths {
+            let now = state(&new, &path);
+            changes.extend(
+                (now != state(&old, &path)).then(|| (path.to_string_lossy().into_owned(), now)),
+            );
+        }
+    });
+    Digest::of(&Vec::from_iter(changes))
 }

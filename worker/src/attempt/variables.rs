@@ -1,6 +1,7 @@
 //! The variables of each phase, and the secrets among them.
 
 use std::{env, path::Path, sync::LazyLock};
+use thunderjar_common::toolchains::tokens_in_urls;
 
 use anyhow::Result;
 use regex::{Captures, Regex};
@@ -114,14 +115,12 @@ impl PhaseVariables {
             &[&of_run, &of_task, &of_preset, &to_harness],
             harness.map_or(&no_variables, |harness| &harness.env),
         );
-        let in_logins = sandbox
-            .mirror_logins()
-            .values()
-            .flat_map(|it| it.split([' ', ',']))
-            .filter_map(password_in_url);
-        let in_files = sandbox.mirrors().iter().flat_map(|file| &file.tokens).map(String::as_str);
-        let mirror_tokens =
-            Vec::from_iter(in_logins.chain(in_files).map(|token| ("MIRROR", token)));
+        let in_logins =
+            Vec::from_iter(sandbox.mirror_logins().values().flat_map(|it| tokens_in_urls(it)));
+        let in_files = sandbox.mirrors().iter().flat_map(|file| &file.tokens);
+        let mirror_tokens = Vec::from_iter(
+            in_logins.iter().chain(in_files).map(|token| ("MIRROR", token.as_str())),
+        );
         let secrets = Secrets::new(
             passed_on
                 .chain(in_urls.map(|password| ("PASSWORD", password)))

@@ -75,11 +75,9 @@ impl Gateway {
         let body = body.to_bytes();
         let read = ModelRequest::read(&endpoint, &body);
         let asked = read.as_ref().ok().and_then(|read| read.model.clone());
-        let begin = || {
-            endpoint
-                .is_paid
-                .then(|| self.meter.begin(asked.clone().unwrap_or_else(|| self.model.clone())))
-        };
+        let (asked, bytes) = (asked.unwrap_or_else(|| self.model.clone()), body.len());
+        let begin =
+            || endpoint.is_paid.then(|| self.meter.begin(asked.clone(), &self.model, bytes));
         let invalid = |why: String| {
             let message = format!("the gateway refused the call: {why}");
             begin().inspect(|call| call.fail(ProviderError { cause: Cause::Unknown, message }));

@@ -46,6 +46,10 @@ struct State {
     calls: ModelCalls,
     open: BTreeMap<u64, OpenCall>,
     begun: u64,
+    /// The size of the largest request.
+    largest: usize,
+    /// The one that was last asked, other than aside.
+    main_model: String,
     /// The number of the call that `last_failure` is about.
     latest: u64,
     /// Since when no call has succeeded, if one has failed.
@@ -55,6 +59,8 @@ struct State {
 
 struct OpenCall {
     asked: String,
+    /// A CLI does without a title or a summary, for which it sends little to another model.
+    is_aside: bool,
     began: Instant,
     last_heard: Instant,
     reader: Option<ReplyReader>,
@@ -79,12 +85,18 @@ impl Meter {
         self.state.lock().expect("no holder panics")
     }
 
-    /// `asked` is the model that the request names.
-    pub fn begin(self: &Arc<Self>, asked: String) -> Call {
+    /// A request of `bytes` names the model `asked`, and the arm names `own`.
+    pub fn begin(self: &Arc<Self>, asked: String, own: &str, bytes: usize) -> Call {
         let (mut state, now) = (self.state(), Instant::now());
         state.begun += 1;
         let number = state.begun;
+        let is_aside =
+            2 * bytes < state.largest && asked != state.main_model && !own.ends_with(&asked);
+        if !is_aside {
+            (state.largest, state.main_model) = (state.largest.max(bytes), asked.clone());
+        }
         let call = OpenCall {
+            is_aside,
             asked,
             began: now,
             last_heard: now,
@@ -119,8 +131,6 @@ impl Meter {
         let state = &mut *self.state();
         let Some(mut call) = state.open.remove(&number) else { return };
         call.reader.iter_mut().for_each(ReplyReader::finish);
-        // A CLI does without a title or a summary, for which it asks another model.
-        let is_aside = state.calls.metered.main_model().is_some_and(|main| main != call.asked);
         if let Some((reader, tokens)) = call.reader.as_ref().and_then(|it| Some((it, it.tokens()?)))
         {
             state.calls.metered.add(reader.model().unwrap_or(&call.asked), &call.asked, tokens);
@@ -130,7 +140,7 @@ impl Meter {
         state.calls.has_answer |= failure.is_none() && call.reader.is_some();
         // One that was dropped at once shows neither that the provider works nor that it does not.
         let says_nothing = failure.is_none() && call.reader.is_none();
-        if is_aside || says_nothing || number < state.latest {
+        if call.is_aside || says_nothing || number < state.latest {
             return;
         }
         if matches!(failure, None | Some(CallFailure::Empty(_))) {

@@ -140,7 +140,7 @@ impl Sandbox {
     }
 
     pub fn credentials(&self, harness: &Harness, shared: &Variables) -> Option<Credentials> {
-        Credentials::gather(harness, shared, self.home(), |name| {
+        Credentials::gather(harness, shared, self.home(), self.policy.project.as_deref(), |name| {
             self.policy.check_variable(name).is_ok()
         })
     }

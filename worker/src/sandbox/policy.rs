@@ -11,6 +11,8 @@ use thunderjar_common::{
 pub struct Policy {
     /// The user's checkouts. A plan may name a path inside one, and gets that path alone.
     pub checkouts: Vec<PathBuf>,
+    /// The one of them that a local worker serves.
+    pub project: Option<PathBuf>,
     /// Stores, clones, slots and access files. No plan can open these.
     pub sealed: Vec<PathBuf>,
     pub allowance: Allowance,

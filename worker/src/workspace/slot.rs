@@ -197,7 +197,7 @@ impl Slot {
         entry: SnapshotEntry,
         checkout: Oid,
         baseline: Oid,
-        prompt_changes: impl FnOnce(&Self, &Node) -> Result<Digest>,
+        prompt_changes: impl FnOnce(&Self, &Node) -> Digest,
     ) -> Result<Arc<Snapshot>> {
         self.refresh_all()?;
         let earlier = self.snapshots.latest();
@@ -207,7 +207,7 @@ impl Slot {
             &areas,
             earlier.as_ref().map(|s| &s.root),
         )?;
-        let changes = prompt_changes(self, &root)?;
+        let changes = prompt_changes(self, &root);
         self.snapshots.insert(entry, Snapshot::new(root, checkout, baseline, changes)?)
     }
 

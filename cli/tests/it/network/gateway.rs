@@ -25,7 +25,7 @@ fn provider(request: &Request) -> (u16, String) {
         ]),
         "/v1/responses" => json!({ "model": "ours", "error": null, "usage": { "input_tokens": 70, "input_tokens_details": { "cached_tokens": 20 }, "output_tokens": 9 } }).to_string(),
         "/v1/chat/completions" if request.body.contains("include_usage") => events(&[
-            json!({ "choices": [{ "delta": { "content": "hello" } }], "usage": null }),
+            json!({ "choices": [{ "delta": { "content": "hello" }, "finish_reason": "stop" }], "usage": null }),
             json!({ "choices": [], "usage": { "prompt_tokens": 11, "completion_tokens": 2 } }),
         ]),
         _ => events(&[1, 5].map(|tokens| json!({ "usageMetadata": { "promptTokenCount": 30, "candidatesTokenCount": tokens, "thoughtsTokenCount": 2 } }))),
@@ -202,4 +202,21 @@ fn a_credential_that_the_gateway_cannot_hold_is_tunnelled_and_the_result_says_so
     project.assert_outcome(&result, "PASS");
     assert!(result["credentialVisible"] == true && server.requests()[0].head.contains(KEY));
     project.thunderjar(&format!("show {}", result["id"])).says("the credential was visible");
+}
+
+#[test]
+fn a_failed_call_counts_unless_it_was_a_small_one_to_another_model() {
+    let server =
+        Server::answering(
+            |it| if it.body.contains("down") { (400, "{}".into()) } else { provider(it) },
+        );
+    let project = project_with(&server);
+    let (small, large) =
+        (r#""model":"small""#, r#""model":"large","system":"The whole task, at length.""#);
+    for (first, last, outcome) in [(small, large, "ERROR"), (large, small, "FAIL")] {
+        let script = format!(
+            r#"anthropic /v1/messages '{{{first}}}'; anthropic /v1/messages '{{{last},"down":1}}'; touch notes"#
+        );
+        project.assert_outcome(&project.grade("", [done()], harness(&project, &script)), outcome);
+    }
 }

@@ -71,7 +71,8 @@ def test_each_prompt_brings_exactly_its_files(project, server, harness):
         server.requests.clear()
         project.run(harness, "--prompt", prompt)
         assert server.requests
-        sent = server.sent.replace("\\n", " ").upper()
+        # A mere listing of folders may have a skill's name too.
+        sent = re.sub(r"\\n|[\w-]+/", " ", server.sent).upper()
         assert set(re.findall(r"([A-Z-]+)-MARKER", sent)) == expected, prompt
 
     recorded = {it["variables"]["prompt"]: it["treatment"] for it in project.results()}

@@ -2,41 +2,44 @@
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
+use serde_json::Value;
 use thunderjar_agents::{Cause, ProviderError};
 use thunderjar_common::result::{ErrorKind, Usage};
 
-#[derive(Default, Deserialize)]
+/// Each part stands whatever is wrong with the other.
+#[derive(Default)]
 pub struct UsageFile {
-    #[serde(flatten)]
-    usage: Usage,
-    error: Option<String>,
+    /// `None` if it gives no figure.
+    pub usage: Option<Usage>,
+    pub error: Option<ProviderError>,
 }
 
 impl UsageFile {
-    pub fn read(json: &[u8]) -> Result<Self> {
-        let file: Self = serde_json::from_slice(json)?;
-        let is_sound = file.usage.cost_usd.is_none_or(|cost| (0.0..1e9).contains(&cost));
-        ensure!(is_sound, "its costUsd is out of range");
-        Ok(file)
-    }
-
-    /// `None` if it gives no figure.
-    pub fn usage(&self) -> Option<Usage> {
-        Some(self.usage).filter(|usage| *usage != Usage::default())
-    }
-
-    pub fn error(&self) -> Option<ProviderError> {
-        let error = self.error.as_deref().filter(|error| !error.is_empty())?;
-        let cause = match error {
-            "auth" => Cause::Outside(ErrorKind::Authentication),
-            "quota" => Cause::Outside(ErrorKind::QuotaSpent),
-            "rate-limit" => Cause::Outside(ErrorKind::RateLimit),
-            "outage" => Cause::Outside(ErrorKind::ProviderOutage),
-            _ => Cause::Unknown,
+    /// `ignore` is told why its figures cannot be used.
+    pub fn read(json: &[u8], ignore: impl Fn(anyhow::Error)) -> Self {
+        let Ok(file) = serde_json::from_slice::<Value>(json).map_err(|it| ignore(it.into())) else {
+            return Self::default();
         };
-        Some(ProviderError {
-            cause,
-            message: format!("its usage file reports the error {error:?}"),
-        })
+        let usage = usage_in(&file).map_err(ignore).ok().filter(|it| *it != Usage::default());
+        Self { usage, error: error_in(&file["error"]) }
     }
+}
+
+fn usage_in(file: &Value) -> Result<Usage> {
+    let usage = Usage::deserialize(file)?;
+    let is_sound = usage.cost_usd.is_none_or(|cost| (0.0..1e9).contains(&cost));
+    ensure!(is_sound, "its costUsd is out of range");
+    Ok(usage)
+}
+
+fn error_in(error: &Value) -> Option<ProviderError> {
+    let cause = match error.as_str() {
+        _ if error.is_null() || *error == false || *error == "" => return None,
+        Some("auth") => Cause::Outside(ErrorKind::Authentication),
+        Some("quota") => Cause::Outside(ErrorKind::QuotaSpent),
+        Some("rate-limit") => Cause::Outside(ErrorKind::RateLimit),
+        Some("outage") => Cause::Outside(ErrorKind::ProviderOutage),
+        _ => Cause::Unknown,
+    };
+    Some(ProviderError { cause, message: format!("its usage file reports the error {error}") })
 }
