@@ -228,3 +228,19 @@ fn a_copy_of_a_link_or_of_a_submodule_is_the_same_set_up() {
         "{results:#?}"
     );
 }
+
+#[test]
+fn an_apply_is_tried_on_each_base_as_that_is() {
+    let project =
+        Project::new(&[("CLAUDE.md", "a\n"), ("docs/rules.md", "a\n"), ("part", "a file\n")]);
+    let same = project.git(&["rev-parse", "HEAD"]);
+    project.git(&["rm", "-q", "part"]);
+    let other = project.commit(&[("docs/rules.md", "b\n"), ("part/inner", "a folder\n")]);
+    let task = |base| json!({ "prompt": "Do it.", "commitHash": base, "measurements": [done()] });
+    project.configure("true", [done()], json!({
+        "tasks": { "t": task(&same), "u": task(&other), "v": task(&same) },
+        "prompts": { "built": { "apply": "mkdir out && cp docs/*.md CLAUDE.md && if test -d part; then touch out/x; fi" } },
+        "experiments": { "e": { "variables": { "prompts": ["default", "built"] } } },
+    }));
+    project.thunderjar("run --dry-run").ok().says("leave the same files on 2 of 3 tasks (t");
+}

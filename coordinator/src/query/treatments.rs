@@ -1,5 +1,6 @@
 //! What the arms were really given.
 
+use indexmap::IndexMap;
 use std::collections::BTreeMap;
 
 use thunderjar_common::words::{count, some_of};
@@ -7,7 +8,7 @@ use thunderjar_common::words::{count, some_of};
 use super::pool::{Pool, PooledArm};
 
 /// For one arm.
-const MOST_NOTES: usize = 5;
+const MOST_NOTES: usize = 3;
 
 /// Whether two arms that differ only in their prompt were left the same files by it.
 pub fn have_same_files(one: &PooledArm, other: &PooledArm, task: usize) -> bool {
@@ -38,15 +39,22 @@ pub fn unused_extensions(pool: &Pool, labels: &[String]) -> Vec<String> {
         let mut unused = Vec::from_iter(tally.iter().filter(|(_, (_, unused))| *unused > 0));
         // Those that set it apart from another arm come first.
         unused.sort_by_key(|(name, _)| tallies.iter().all(|other| other.contains_key(*name)));
-        let rest = unused.split_off(unused.len().min(MOST_NOTES));
-        let note = |(name, (had, unused)): (&&str, &(usize, usize))| {
-            format!("{label}: the {name} was never used in {unused} of {}.", count(*had, "run"))
-        };
-        notes.extend(unused.into_iter().map(note));
+        let mut alike = IndexMap::<_, Vec<_>>::new();
+        unused
+            .into_iter()
+            .for_each(|(name, share)| alike.entry(share).or_default().push(format!("the {name}")));
+        let rest = alike.split_off(alike.len().min(MOST_NOTES));
+        for ((had, unused), names) in alike {
+            let (verb, runs) = (if names.len() == 1 { "was" } else { "were" }, count(*had, "run"));
+            notes.push(format!(
+                "{label}: {} {verb} never used in {unused} of {runs}.",
+                some_of(&names, 2)
+            ));
+        }
         if !rest.is_empty() {
             notes.push(format!(
-                "{label} also left unused: {}.",
-                some_of(rest.iter().map(|(name, _)| name), 3)
+                "{label} at times also left unused {}.",
+                some_of(rest.values().flatten(), 2)
             ));
         }
     }

@@ -12,6 +12,7 @@ mod prompt_doubts;
 mod prompt_effect;
 mod prompts;
 mod repository_files;
+mod scratch_copy;
 mod select;
 mod solution;
 mod source;

@@ -13,7 +13,7 @@ use thunderjar_agents::{
     set_up::{Entry, Files},
 };
 use thunderjar_common::{
-    ids::{Digest, HarnessId, PromptId, TaskId},
+    ids::{BlobId, Digest, HarnessId, PromptId, TaskId},
     paths::PathGlob,
     plan::{Arm, Harness, Install, Plan},
     words::{count, some_of},
@@ -58,10 +58,8 @@ pub fn doubts_about_prompts(
         let mut earlier = HashMap::new();
         for (index, arm, harness, install) in arms.values() {
             let commit = plan.commit_of(place, *index);
-            let base = Committed {
-                repo,
-                tree: repo.find_commit(Oid::from_str(commit.as_str())?)?.tree()?,
-            };
+            let base =
+                Committed::new(repo, repo.find_commit(Oid::from_str(commit.as_str())?)?.tree()?);
             let own = paths.in_tree(repo, base.tree.id(), Path::new(""))?;
             // Tasks mostly come commit by commit, and one commit's effects are all that is kept.
             known.retain(|(of, _), _| *of == commit || arm.commit.is_some());
@@ -80,9 +78,9 @@ pub fn doubts_about_prompts(
             let left = changes.map_or_else(
                 || install.clone(),
                 |it| {
-                    Digest::of(&Vec::from_iter(
-                        it.iter().map(|(path, new)| (path.to_string_lossy(), new)),
-                    ))
+                    Digest::of(&Vec::from_iter(it.iter().map(|(path, new)| {
+                        (path.to_string_lossy(), new.as_deref().map(BlobId::of))
+                    })))
                 },
             );
             let first = *earlier.entry((&arm.harness, &arm.commit, left)).or_insert(&arm.prompt);

@@ -127,7 +127,7 @@ impl<'a> Prompts<'a> {
         let tree =
             repo.find_commit(Oid::from_str(self.checkout.resolve(revision)?.as_str())?)?.tree()?;
         let own = SetUpPaths::default().in_tree(repo, tree.id(), Path::new(""))?;
-        Ok(SetUp::read(&Committed { repo, tree }, own.iter().cloned()))
+        Ok(SetUp::read(&Committed::new(repo, tree), own.iter().cloned()))
     }
 
     /// Nothing that is `hidden` comes back as a part of a set-up.

@@ -1,6 +1,7 @@
 //! The files of the checkout and of a commit, as a set-up is read from them.
 
 use std::{
+    cell::RefCell,
     collections::HashMap,
     ffi::OsStr,
     fs,
@@ -124,37 +125,53 @@ impl Files for WorkingTree<'_> {
 pub struct Committed<'a> {
     pub repo: &'a Repository,
     pub tree: Tree<'a>,
+    /// libgit2 would read a large one again for each path below it.
+    folders: RefCell<HashMap<Oid, Tree<'a>>>,
 }
 
-impl Files for Committed<'_> {
-    fn entry(&self, path: &Path) -> Option<Entry> {
-        let found = path.ancestors().find_map(|part| Some((part, self.tree.get_path(part).ok()?)));
-        let (reached, entry) = found?;
-        if entry.kind() == Some(ObjectType::Commit) {
-            let repo = &Repository::open(self.repo.workdir()?.join(reached)).ok()?;
-            let tree = repo.find_commit(entry.id()).ok()?.tree().ok()?;
-            return match path.strip_prefix(reached).ok()? {
-                _ if path == reached => Some(names_in(&tree)),
-                rest => Committed { repo, tree }.entry(rest),
-            };
-        }
-        if reached != path {
-            return None;
-        }
-        if let Ok(folder) = self.repo.find_tree(entry.id()) {
-            return Some(names_in(&folder));
-        }
-        let (bytes, mode) =
-            (self.repo.find_blob(entry.id()).ok()?.content().to_owned(), entry.filemode() as u32);
-        Some(match mode {
-            MODE_LINK => Entry::Link(OsStr::from_bytes(&bytes).into()),
-            _ => Entry::File(File { bytes, is_executable: mode == MODE_EXECUTABLE }),
+impl<'a> Committed<'a> {
+    pub fn new(repo: &'a Repository, tree: Tree<'a>) -> Self {
+        Self { repo, tree, folders: RefCell::default() }
+    }
+
+    fn folder(&self, id: Oid) -> Option<Tree<'a>> {
+        let known = self.folders.borrow().get(&id).cloned();
+        known.or_else(|| {
+            self.repo
+                .find_tree(id)
+                .ok()
+                .inspect(|it| drop(self.folders.borrow_mut().insert(id, it.clone())))
         })
     }
 }
 
-fn names_in(folder: &Tree) -> Entry {
-    Entry::Folder(folder.iter().map(|it| OsStr::from_bytes(it.name_bytes()).into()).collect())
+impl Files for Committed<'_> {
+    fn entry(&self, path: &Path) -> Option<Entry> {
+        let (mut folder, mut reached) = (self.tree.clone(), PathBuf::new());
+        for name in path {
+            reached.push(name);
+            let entry = folder.get_name_bytes(name.as_bytes())?.to_owned();
+            folder = match entry.kind()? {
+                ObjectType::Tree => self.folder(entry.id())?,
+                ObjectType::Commit => {
+                    let repo = &Repository::open(self.repo.workdir()?.join(&reached)).ok()?;
+                    let tree = repo.find_commit(entry.id()).ok()?.tree().ok()?;
+                    return Committed::new(repo, tree).entry(path.strip_prefix(reached).ok()?);
+                }
+                _ if reached != path => return None,
+                _ => {
+                    let bytes = self.repo.find_blob(entry.id()).ok()?.content().to_owned();
+                    return Some(match entry.filemode() as u32 {
+                        MODE_LINK => Entry::Link(OsStr::from_bytes(&bytes).into()),
+                        mode => Entry::File(File { bytes, is_executable: mode == MODE_EXECUTABLE }),
+                    });
+                }
+            };
+        }
+        Some(Entry::Folder(
+            folder.iter().map(|it| OsStr::from_bytes(it.name_bytes()).into()).collect(),
+        ))
+    }
 }
 
 /// Finds the set-up's own files in commits. Commits share most of their folders, so each is read once.
