@@ -16,6 +16,9 @@ use thunderjar_worker::{Sandbox, try_in_folder};
 use super::{prompt_effect::Changes, repository_files::Committed};
 use crate::{checkout::Checkout, local::Machine};
 
+/// The inode and the change time.
+type Stamp = (u64, i64, i64);
+
 pub struct ScratchCopy {
     sandbox: Sandbox,
     folder: TempDir,
@@ -76,7 +79,7 @@ impl ScratchCopy {
     }
 
     /// Each path, with what shows that a file there was written.
-    fn listing(&self) -> HashSet<(PathBuf, Option<(u64, i64, i64)>)> {
+    fn listing(&self) -> HashSet<(PathBuf, Option<Stamp>)> {
         let all = ignore::WalkBuilder::new(&self.folder).standard_filters(false).build();
         let stamped = all.flatten().filter_map(|entry| {
             let file = Some(entry.metadata().ok()?).filter(|it| !it.is_dir());

@@ -53,7 +53,9 @@ def mcp_settings(script="tools/server.py", delay=0):
 
 
 def skill(name, more=""):
-    return f"---\nname: {name}\ndescription: Use {name} when asked.\n{more}---\nThe steps of {name}.\n"
+    return (
+        f"---\nname: {name}\ndescription: Use {name} when asked.\n{more}---\nThe steps of {name}.\n"
+    )
 
 
 def wait_for_lock(paths):

@@ -22,7 +22,12 @@ HOSTS = ["api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.c
 DONE = Answer("Done, and no 429 was seen.", input=200, cache_read=2000, cache_write=70, output=30)
 # aider has no tools: it takes whole files from the text.
 EDIT = Answer("hello.txt\n```\nhello\n```\n")
-TOOL_RESULT_MARKS = ['"tool_result"', '"function_call_output"', '"functionResponse"', '"tool_call_id"']
+TOOL_RESULT_MARKS = [
+    '"tool_result"',
+    '"function_call_output"',
+    '"functionResponse"',
+    '"tool_call_id"',
+]
 ENDPOINTS = ("/messages", "/responses", ":streamGenerateContent", "/completions", "/api/chat")
 CLOUD_ENDPOINTS = ("/invoke-with-response-stream", ":streamRawPredict")
 
@@ -86,16 +91,42 @@ class ModelServer(ThreadingHTTPServer):
 
     def pose_as(self, hosts: list[str], folder: Path) -> dict[str, str]:
         """The variables that make it the proxy behind which these hosts answer."""
-        authority, certificate, key = (str(folder / name) for name in ["ca.pem", "host.pem", "key.pem"])
+        authority, certificate, key = (
+            str(folder / name) for name in ["ca.pem", "host.pem", "key.pem"]
+        )
         request = ["openssl", "req", "-x509", "-noenc"]
-        own = ["-subj", "/CN=Mock", "-addext", "keyUsage=keyCertSign", "-keyout", key, "-out", authority]
+        own = [
+            "-subj",
+            "/CN=Mock",
+            "-addext",
+            "keyUsage=keyCertSign",
+            "-keyout",
+            key,
+            "-out",
+            authority,
+        ]
         subprocess.run([*request, *own], check=True, capture_output=True)
         names = "subjectAltName=" + ",".join(f"DNS:{host}" for host in hosts)
-        signed = ["-CA", authority, "-CAkey", key, "-key", key, "-subj", "/CN=Host", "-out", certificate]
+        signed = [
+            "-CA",
+            authority,
+            "-CAkey",
+            key,
+            "-key",
+            key,
+            "-subj",
+            "/CN=Host",
+            "-out",
+            certificate,
+        ]
         extensions = ["-addext", names, "-addext", "basicConstraints=CA:FALSE"]
         subprocess.run([*request, *signed, *extensions], check=True, capture_output=True)
         self.tls.load_cert_chain(certificate, key)
-        return {"HTTPS_PROXY": self.url, "NODE_EXTRA_CA_CERTS": authority, "SSL_CERT_FILE": authority}
+        return {
+            "HTTPS_PROXY": self.url,
+            "NODE_EXTRA_CA_CERTS": authority,
+            "SSL_CERT_FILE": authority,
+        }
 
     def server_close(self) -> None:
         self.closing.set()
@@ -142,7 +173,11 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["content-length"] or 0)).decode(errors="replace")
         request = Request(self.path.split("?")[0], str(self.headers), body)
         if request.path == "/token":
-            token = {"access_token": "dummy-cloud-token", "expires_in": 3600, "token_type": "Bearer"}
+            token = {
+                "access_token": "dummy-cloud-token",
+                "expires_in": 3600,
+                "token_type": "Bearer",
+            }
             return self.reply(Reply(200, token))
         if not request.path.endswith(ENDPOINTS + CLOUD_ENDPOINTS):
             return self.reply(Reply(404, {}))

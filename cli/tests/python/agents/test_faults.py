@@ -70,7 +70,9 @@ RETRY_SOON = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay":
 THROTTLING = {
     "claude-code": refusal(429, "Server is temporarily limiting requests (not your usage limit)"),
     "gemini": refusal(
-        429, "You have exhausted your capacity. Your quota will reset after 1s.", details=[RETRY_SOON]
+        429,
+        "You have exhausted your capacity. Your quota will reset after 1s.",
+        details=[RETRY_SOON],
     ),
 }
 

@@ -74,7 +74,9 @@ def test_a_sub_agents_tokens_are_counted(project, server, harness):
     # The parent must not end before its child has been answered.
     wait = Answer(commands=("until test -e hello.txt; do sleep 0.1; done",))
     parent = in_turn(Answer(tool=SUB_AGENT[harness]), wait)
-    child = in_turn(Answer(commands=("cat /etc/passwd; echo hello > hello.txt",), input=50_000), DONE)
+    child = in_turn(
+        Answer(commands=("cat /etc/passwd; echo hello > hello.txt",), input=50_000), DONE
+    )
     server.script = lambda it: (parent if "Write hello.txt" in it.body else child)(it)
     project.run(harness)
     usage = project.only_result("PASS")["usage"]
@@ -90,7 +92,11 @@ def test_overlapping_calls_are_paired_with_their_results(project, server):
     steps = project.transcript(project.only_result("PASS"))["steps"]
     pairs = []
     for step in steps:
-        results = {it["source_call_id"]: it for it in step.get("observation", {}).get("results", [])}
-        pairs += [(it["arguments"], results[it["tool_call_id"]]) for it in step.get("tool_calls", [])]
+        results = {
+            it["source_call_id"]: it for it in step.get("observation", {}).get("results", [])
+        }
+        pairs += [
+            (it["arguments"], results[it["tool_call_id"]]) for it in step.get("tool_calls", [])
+        ]
     said = {("first" in call["command"], it["content"], "extra" in it) for call, it in pairs}
     assert (len(pairs), said) == (2, {(True, "first\n", True), (False, "second\n", False)})

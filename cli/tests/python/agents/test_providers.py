@@ -35,21 +35,33 @@ SET_UPS = {
     ),
     "claude-code vertex": (
         SONNET,
-        {"CLAUDE_CODE_USE_VERTEX": "1", "CLOUD_ML_REGION": "europe-west1", "ANTHROPIC_VERTEX_PROJECT_ID": "acme"},
+        {
+            "CLAUDE_CODE_USE_VERTEX": "1",
+            "CLOUD_ML_REGION": "europe-west1",
+            "ANTHROPIC_VERTEX_PROJECT_ID": "acme",
+        },
         GCLOUD,
         "europe-west1-aiplatform.googleapis.com",
         "dummy-cloud-token",
     ),
     "claude-code foundry": (
         SONNET,
-        {"CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_RESOURCE": "acme", "ANTHROPIC_FOUNDRY_API_KEY": KEY},
+        {
+            "CLAUDE_CODE_USE_FOUNDRY": "1",
+            "ANTHROPIC_FOUNDRY_RESOURCE": "acme",
+            "ANTHROPIC_FOUNDRY_API_KEY": KEY,
+        },
         {},
         "acme.services.ai.azure.com",
         KEY,
     ),
     "gemini vertex": (
         "gemini-2.5-pro",
-        {"GOOGLE_GENAI_USE_VERTEXAI": "true", "GOOGLE_CLOUD_PROJECT": "acme", "GOOGLE_CLOUD_LOCATION": "europe-west1"},
+        {
+            "GOOGLE_GENAI_USE_VERTEXAI": "true",
+            "GOOGLE_CLOUD_PROJECT": "acme",
+            "GOOGLE_CLOUD_LOCATION": "europe-west1",
+        },
         GCLOUD,
         "europe-west1-aiplatform.googleapis.com",
         "dummy-cloud-token",
@@ -63,13 +75,29 @@ SET_UPS = {
     ),
     "aider azure": (
         "azure/ours",
-        {"AZURE_API_KEY": KEY, "AZURE_API_BASE": "https://acme.openai.azure.com", "AZURE_API_VERSION": "2024-12-01-preview"},
+        {
+            "AZURE_API_KEY": KEY,
+            "AZURE_API_BASE": "https://acme.openai.azure.com",
+            "AZURE_API_VERSION": "2024-12-01-preview",
+        },
         {},
         "acme.openai.azure.com",
         KEY,
     ),
-    "aider openrouter": ("openrouter/qwen/qwen3-coder", {"OPENROUTER_API_KEY": KEY}, {}, "openrouter.ai", KEY),
-    "opencode openrouter": ("openrouter/qwen/qwen3-coder", {"OPENROUTER_API_KEY": KEY}, {}, "openrouter.ai", KEY),
+    "aider openrouter": (
+        "openrouter/qwen/qwen3-coder",
+        {"OPENROUTER_API_KEY": KEY},
+        {},
+        "openrouter.ai",
+        KEY,
+    ),
+    "opencode openrouter": (
+        "openrouter/qwen/qwen3-coder",
+        {"OPENROUTER_API_KEY": KEY},
+        {},
+        "openrouter.ai",
+        KEY,
+    ),
 }
 
 
@@ -86,7 +114,9 @@ def test_a_cloud_is_reached_as_the_user_has_set_it_up(project, server, name):
     assert not {f"{it}:443" for it in HOSTS} & set(server.tunnels)
 
 
-@pytest.mark.parametrize(("harness", "model"), [("aider", "ollama_chat/qwen3"), ("opencode", "ollama/qwen3")])
+@pytest.mark.parametrize(
+    ("harness", "model"), [("aider", "ollama_chat/qwen3"), ("opencode", "ollama/qwen3")]
+)
 def test_ollama_on_the_workers_loopback_is_reached(project, server, harness, model):
     project.env = {name: it for name, it in project.env.items() if not name.endswith("BASE_URL")}
     project.env["OLLAMA_API_BASE"] = server.url

@@ -24,7 +24,9 @@ class Answer:
     reasoning: int = 5
 
     def calls(self, shell: str, argument: str, **more: str) -> list[tuple[str, Json]]:
-        return [self.tool] if self.tool else [(shell, {argument: it, **more}) for it in self.commands]
+        return (
+            [self.tool] if self.tool else [(shell, {argument: it, **more}) for it in self.commands]
+        )
 
 
 def event_stream(events: list[Json]) -> str:
@@ -38,7 +40,9 @@ def event_stream(events: list[Json]) -> str:
 def bedrock_stream(events: list[Json]) -> bytes:
     def frame(event: Json) -> bytes:
         pairs = [(b":event-type", b"chunk"), (b":message-type", b"event")]
-        headers = b"".join(struct.pack(f">B{len(k)}sBH", len(k), k, 7, len(v)) + v for k, v in pairs)
+        headers = b"".join(
+            struct.pack(f">B{len(k)}sBH", len(k), k, 7, len(v)) + v for k, v in pairs
+        )
         body = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
         start = struct.pack(">II", 16 + len(headers) + len(body), len(headers))
         message = start + struct.pack(">I", zlib.crc32(start)) + headers + body
@@ -65,7 +69,9 @@ def anthropic(request: Json, answer: Answer, number: int) -> Json | list[Json]:
             {"type": "tool_use", "id": f"toolu_{number}_{index}", "name": name, "input": {}},
             {"type": "input_json_delta", "partial_json": json.dumps(arguments)},
         )
-        for index, (name, arguments) in enumerate(answer.calls(shell, "command", description="Work"))
+        for index, (name, arguments) in enumerate(
+            answer.calls(shell, "command", description="Work")
+        )
     ]
     stop = {"stop_reason": "tool_use" if blocks else "end_turn"}
     text = ({"type": "text", "text": ""}, {"type": "text_delta", "text": answer.text})
@@ -113,7 +119,9 @@ def chat(request: Json, answer: Answer, number: int) -> Json | list[Json]:
     calls = [
         {"index": index, "id": f"call_{number}_{index}", "type": "function"}
         | {"function": {"name": name, "arguments": json.dumps(arguments)}}
-        for index, (name, arguments) in enumerate(answer.calls("bash", "command", description="Work"))
+        for index, (name, arguments) in enumerate(
+            answer.calls("bash", "command", description="Work")
+        )
     ]
     message = {"role": "assistant", "content": answer.text, "tool_calls": calls or None}
     choice = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
