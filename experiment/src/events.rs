@@ -10,7 +10,7 @@ use thunderjar_common::{
 };
 use tokio::sync::Notify;
 
-use crate::validate::ValidationStatus;
+use crate::mine::MiningPhase;
 
 /// Text in an event may be a user's or an agent's.
 #[derive(Clone, Copy)]
@@ -49,6 +49,8 @@ pub enum Event<'a> {
         tasks: usize,
         runs: u32,
     },
+    /// Each solution is graded once without each hunk of its code.
+    TryingHunks(usize),
     Regrading {
         results: u32,
     },
@@ -59,15 +61,10 @@ pub enum Event<'a> {
         commits: usize,
         candidates: usize,
     },
-    TryingCandidates {
-        kept: usize,
-        candidates: usize,
-    },
-    /// Their solutions pass, and their bases are graded next.
-    CandidatesSolvable(usize),
-    CandidateDropped {
+    Candidate {
         commit: &'a CommitId,
-        status: ValidationStatus,
+        subject: &'a str,
+        phase: MiningPhase<'a>,
     },
 }
 

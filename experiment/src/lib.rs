@@ -12,6 +12,7 @@ mod events;
 pub mod forecast;
 pub mod gates;
 mod helpers;
+pub mod hunks;
 pub mod local;
 pub mod mine;
 mod plan;

@@ -1,6 +1,11 @@
 //! Checks that each task's base fails and its solution passes.
 
+use crate::hunks::{HunkFindings, TakenApart};
 use std::{collections::HashMap, fmt, num::NonZeroU32};
+use thunderjar_common::{
+    measurement::{Check, Measurement},
+    plan::Task,
+};
 
 use anyhow::{Result, anyhow};
 use indexmap::IndexSet;
@@ -81,6 +86,8 @@ pub struct Validation {
     pub status: ValidationStatus,
     /// Those that its hidden tests need, and its text never gives.
     pub unstated_names: Vec<String>,
+    /// Empty unless it is valid.
+    pub hunks: HunkFindings,
     /// The run that shows the status best.
     pub run: Option<RunResult>,
 }
@@ -93,7 +100,7 @@ impl Session {
         let mut template = PlanTemplate::new(checkout, &self.loaded)?;
         let hidden = template.hidden().to_vec();
         let mut plan = Agentless::for_validation(&template.blank);
-        let mut validations = Vec::new();
+        let (mut validations, mut solved) = (Vec::new(), Vec::new());
         for (id, commit) in self.bases(tasks)? {
             let (task, solution) =
                 template.task(&id, &self.loaded.config.tasks[&id], Some(&commit))?;
@@ -116,8 +123,10 @@ impl Session {
                 commit,
                 status: ValidationStatus::Error,
                 unstated_names,
+                hunks: HunkFindings::default(),
                 run: None,
             });
+            solved.push(solution.map(|solution| (task, solution)));
         }
         let fixed = plan
             .into_plan(checkout)?
@@ -129,7 +138,56 @@ impl Session {
             let (status, run) = ValidationStatus::of(&runs);
             (validation.status, validation.run) = (status, run.cloned());
         }
+        let valid = validations
+            .iter_mut()
+            .zip(solved)
+            .filter(|(it, _)| it.status == ValidationStatus::Valid);
+        let (valid, solved): (Vec<_>, Vec<_>) =
+            valid.filter_map(|(it, solved)| Some((it, solved?))).unzip();
+        for (validation, hunks) in
+            valid.into_iter().zip(self.take_apart(&solved, &mut template).await?)
+        {
+            validation.hunks = hunks;
+        }
         Ok(validations)
+    }
+
+    /// Where a task runs the whole suite, that is asked only about the hunks which its own tests do not miss.
+    async fn take_apart(
+        &self,
+        solved: &[(Task, Solution<'_>)],
+        template: &mut PlanTemplate<'_>,
+    ) -> Result<Vec<HunkFindings>> {
+        let mut own_tests = Vec::new();
+        for (task, _) in solved {
+            let runner = self.loaded.config.test_runner_of(&self.loaded.config.tasks[&task.id]);
+            let lists_tests = |it: &Measurement| matches!(&it.check, Check::Script { suite: Some(suite), .. } if suite.must_pass.is_some() && suite.known_failures.is_empty());
+            let runner = runner.filter(|_| task.measurements.iter().any(lists_tests));
+            own_tests
+                .push(runner.map(|it| template.with_own_tests(task, it)).transpose()?.flatten());
+        }
+        let (mut first, mut second) = (Vec::new(), Vec::new());
+        for ((task, solution), own) in solved.iter().zip(&own_tests) {
+            let hunks = solution.hunks_of_code()?;
+            let early = if own.is_some() { hunks.clone() } else { Vec::new() };
+            first.push(TakenApart {
+                task: own.as_ref().unwrap_or(task),
+                solution,
+                hunks: early,
+                whole: None,
+            });
+            second.push(TakenApart { task, solution, hunks, whole: None });
+        }
+        self.monitor.send(Event::TryingHunks(second.iter().map(|it| it.hunks.len()).sum()));
+        let early = self.try_without_hunks(&first, true, template).await?;
+        for ((late, tried), found) in second.iter_mut().zip(&first).zip(early) {
+            late.hunks.retain(|it| {
+                !tried.hunks.contains(it)
+                    || found.untested.contains(it)
+                    || found.unproven.contains(it)
+            });
+        }
+        self.try_without_hunks(&second, true, template).await
     }
 
     /// Each chosen task, on every commit that an experiment would run it on.

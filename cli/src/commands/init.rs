@@ -82,11 +82,19 @@ impl Init {
 
 fn config(checkout: &Checkout, toolchain: Option<&Recipe>, agents: &[&str]) -> Value {
     let mut config = json!({ "commands": {} });
-    if let Some(Recipe { setup, test_runner, test_suite, cache, .. }) = toolchain {
+    if let Some(Recipe { setup, test_runner, test_suite, cache, tools, needs_history, .. }) =
+        toolchain
+    {
         config["commands"] =
             json!({ "setup": setup, "testRunner": test_runner, "testSuite": test_suite });
         if let Some(folder) = cache {
             config["cache"] = json!([folder]);
+        }
+        if let Some(folder) = tools {
+            config["env"] = json!({ "PATH": format!("{folder}:$PATH") });
+        }
+        if *needs_history {
+            config["history"] = "full".into();
         }
     }
     let harnesses = if agents.is_empty() {

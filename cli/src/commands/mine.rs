@@ -37,9 +37,12 @@ pub struct Mine {
     /// How often each base must fail and each solution pass
     #[arg(long, value_name = "N", default_value = "2", value_parser = crate::commands::parse_count::<NonZeroUsize>)]
     trials: NonZeroUsize,
-    /// List all the candidates, and validate none
+    /// List all the candidates and show the texts of the first, and validate none
     #[arg(long)]
     dry_run: bool,
+    /// Try the candidates again that were dropped before
+    #[arg(long)]
+    retry: bool,
     /// Make the checks of your mined tasks anew, and keep their texts and settings
     #[arg(long, conflicts_with_all = ["since", "limit"])]
     refresh: bool,
@@ -53,6 +56,7 @@ struct CandidateLine<'a> {
     commit: &'a CommitId,
     subject: &'a str,
     task: Option<TaskId>,
+    text: Option<&'a str>,
     dropped: Option<String>,
     /// The run that shows why it was dropped.
     run: Option<ResultId>,
@@ -60,16 +64,13 @@ struct CandidateLine<'a> {
 
 impl<'a> CandidateLine<'a> {
     fn of(CandidateOutcome { commit, subject, state }: &'a CandidateOutcome) -> Self {
-        let line = Self { commit, subject, task: None, dropped: None, run: None };
+        let line = Self { commit, subject, task: None, text: None, dropped: None, run: None };
         match state {
-            CandidateState::Untried => line,
+            CandidateState::Untried(text) => Self { text: text.as_deref(), ..line },
             CandidateState::RuledOut(reason) => Self { dropped: Some(reason.clone()), ..line },
             CandidateState::Kept(task) => Self { task: Some(task.clone()), ..line },
-            CandidateState::Dropped { status, run } => {
-                let detail = run.as_deref().map(why).unwrap_or_default();
-                let headline = detail.lines().nth(1).map(|line| format!("; {}", line.trim()));
-                let dropped = Some(format!("{status}{}", headline.unwrap_or_default()));
-                Self { dropped, run: run.as_ref().map(|run| run.id.clone()), ..line }
+            CandidateState::Dropped { reason, run, .. } => {
+                Self { dropped: Some(reason.clone()), run: Some(run.id.clone()), ..line }
             }
         }
     }
@@ -77,9 +78,16 @@ impl<'a> CandidateLine<'a> {
 
 impl Mine {
     pub async fn run(self, session: &Session) -> Result<Exit> {
-        let Self { limit, trials, dry_run, refresh, .. } = self;
+        let Self { limit, trials, dry_run, retry, refresh, .. } = self;
         let mined = session
-            .mine(&MineOptions { since: self.since.clone(), limit, trials, dry_run, refresh })
+            .mine(&MineOptions {
+                since: self.since.clone(),
+                limit,
+                trials,
+                dry_run,
+                retry,
+                refresh,
+            })
             .await?;
         let lines: Vec<_> = mined.candidates.iter().map(CandidateLine::of).collect();
         self.print(&lines)?;
@@ -108,7 +116,7 @@ impl Mine {
             MiningEnd::Finished => Ok(Exit::Done),
             MiningEnd::Stopped(error) => Err(error),
             MiningEnd::KeptFailing { candidates, last } => {
-                let advice = "check `setup` and `testSuite` in the config, which may not suit commits this old";
+                let advice = "check `setup`, `testRunner` and `testSuite` in the config, which may not suit commits this old";
                 let last = last.as_deref().map(why).unwrap_or_default();
                 let error = anyhow!(
                     "the solutions of {candidates} candidates in a row failed; {advice}. The last:{last}"
@@ -121,14 +129,20 @@ impl Mine {
     fn print(&self, lines: &[CandidateLine]) -> Result<()> {
         self.format.print(&lines, |out| {
             let mut screened = indexmap::IndexMap::<_, Vec<_>>::new();
-            for CandidateLine { commit, subject, dropped, run, .. } in lines {
+            for CandidateLine { commit, subject, text, dropped, run, .. } in lines {
                 let (commit, subject) = (commit.short(), one_line(subject, 60));
+                let is_shared = || lines.iter().filter(|it| it.dropped == *dropped).count() > 2;
                 match (dropped, run) {
-                    (Some(reason), Some(run)) => {
+                    (Some(reason), Some(run)) if !is_shared() => {
                         writeln!(out, "✗ {commit} {subject}\n    {} ({run})", safe(reason))?
                     }
-                    (Some(reason), None) => screened.entry(reason).or_default().push(commit),
-                    (None, _) if self.dry_run => writeln!(out, "? {commit} {subject}")?,
+                    (Some(reason), _) => screened.entry(reason).or_default().push(commit),
+                    (None, _) if self.dry_run => {
+                        writeln!(out, "? {commit} {subject}")?;
+                        text.iter()
+                            .flat_map(|it| it.lines())
+                            .try_for_each(|line| writeln!(out, "    │ {}", safe(line)))?;
+                    }
                     (None, _) => {}
                 }
             }

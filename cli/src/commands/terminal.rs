@@ -1,6 +1,8 @@
 //! Shows the library's events on standard error, and passes Ctrl-C on to it.
 
+use crate::view::text::one_line;
 use std::{cell::RefCell, collections::HashMap, io::Write};
+use thunderjar_experiment::mine::MiningPhase;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use thunderjar_common::{
@@ -89,14 +91,18 @@ impl Terminal {
                     count(commits, "commit")
                 ));
             }
-            Event::TryingCandidates { kept, candidates } => {
-                say(format!("{kept} kept so far. Trying {}.", count(candidates, "more candidate")))
+            Event::Candidate { commit, subject, phase } => {
+                let news = match phase {
+                    MiningPhase::OwnTests => "its own tests, with and without the fix".to_owned(),
+                    MiningPhase::Hunks => "its own tests, without each hunk".to_owned(),
+                    MiningPhase::WholeSuite => "the whole suite".to_owned(),
+                    MiningPhase::Dropped(reason) => format!("dropped; {}", one_line(reason, 120)),
+                    MiningPhase::Kept => "kept".to_owned(),
+                };
+                say(format!("{} {}: {news}", commit.short(), one_line(subject, 40)));
             }
-            Event::CandidatesSolvable(solvable) => say(format!(
-                "{solvable} of them can be solved. Checking that each fails without its fix."
-            )),
-            Event::CandidateDropped { commit, status } => {
-                say(format!("Dropped {}: {status}.", commit.short()))
+            Event::TryingHunks(hunks) => {
+                say(format!("Trying the solutions without each of {}.", count(hunks, "hunk")))
             }
         }
     }

@@ -1,6 +1,7 @@
 //! `validate`.
 
 use std::{io::Write, num::NonZeroU32};
+use thunderjar_experiment::hunks::Hunk;
 
 use anyhow::Result;
 use clap::Args;
@@ -41,6 +42,10 @@ struct ValidationLine {
     commit: CommitId,
     status: ValidationStatus,
     unstated_names: Vec<String>,
+    untested_hunks: usize,
+    untested_at: Vec<Hunk>,
+    /// Without one of these no test could run.
+    unproven_at: Vec<Hunk>,
     /// The run that shows the status best.
     run: Option<ResultId>,
     detail: String,
@@ -48,13 +53,16 @@ struct ValidationLine {
 
 impl Validate {
     pub async fn run(self, session: &Session) -> Result<Exit> {
-        let line = |Validation { task, commit, status, unstated_names, run }| {
+        let line = |Validation { task, commit, status, unstated_names, hunks, run }| {
             let detail = run.as_ref().map(why).unwrap_or_default();
             ValidationLine {
                 task,
                 commit,
                 status,
                 unstated_names,
+                untested_hunks: hunks.untested.len(),
+                untested_at: hunks.untested,
+                unproven_at: hunks.unproven,
                 run: run.map(|run| run.id),
                 detail,
             }
@@ -72,7 +80,18 @@ impl Validate {
 }
 
 fn write_reports(out: &mut impl Write, reports: &[ValidationLine]) -> std::io::Result<()> {
-    for ValidationLine { task, commit, status, unstated_names, run, detail } in reports {
+    for ValidationLine {
+        task,
+        commit,
+        status,
+        unstated_names,
+        untested_at,
+        unproven_at,
+        run,
+        detail,
+        ..
+    } in reports
+    {
         let mark = if status.is_sound() { style("✓").green() } else { style("✗").red() };
         let run = run.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
         writeln!(
@@ -81,6 +100,21 @@ fn write_reports(out: &mut impl Write, reports: &[ValidationLine]) -> std::io::R
             safe(task.as_str()),
             commit.short()
         )?;
+        for (hunks, what) in [
+            (untested_at, "it still passes"),
+            (unproven_at, "no test can run, which proves nothing,"),
+        ] {
+            if !hunks.is_empty() {
+                let places = some_of(hunks, 10);
+                writeln!(
+                    out,
+                    "  {} {what} without {} of the solution: {}",
+                    style("!").yellow(),
+                    count(hunks.len(), "hunk"),
+                    safe(&places)
+                )?;
+            }
+        }
         if !unstated_names.is_empty() {
             writeln!(
                 out,

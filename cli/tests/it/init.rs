@@ -16,7 +16,29 @@ fn each_kind_of_project_gets_a_config_that_loads() {
         (&[("package.json", vitest)], "vitest run"),
         (&[("package.json", "{}")], "\"npm run test\""),
         (&[("pyproject.toml", ""), ("uv.lock", ""), ("package.json", "{}")], "uv sync"),
-        (&[("pyproject.toml", extras)], "pip install pytest -e '.[tests]'"),
+        (&[("pyproject.toml", extras)], "pip install -e '.[tests]'"),
+        (&[("pyproject.toml", "[tool.setuptools_scm]")], "\"full\""),
+        (
+            &[("pyproject.toml", "[tool.poetry.group.test]\noptional = true"), ("poetry.lock", "")],
+            "--all-extras --with test",
+        ),
+        (&[("go.work", "")], "go list"),
+        (
+            &[(
+                "package.json",
+                r#"{"packageManager": "yarn@4.9.1+sha", "scripts": {"test": "jest"}}"#,
+            )],
+            "cli-dist@4.9.1",
+        ),
+        (&[("package.json", r#"{"workspaces": ["a"]}"#)], "--workspaces --if-present"),
+        (
+            &[("package.json", r#"{"scripts": {"pretest": "tsc", "test": "jest"}}"#)],
+            "npm run pretest && node_modules/.bin/jest",
+        ),
+        (
+            &[("package.json", r#"{"scripts": {"test": "mocha -r env --exit test/"}}"#)],
+            "bin/mocha -r env --exit\"",
+        ),
         (
             &[("requirements.txt", ""), ("requirements-dev.txt", "")],
             "-r requirements.txt -r requirements-dev.txt",

@@ -116,6 +116,7 @@ pub fn fingerprint(
         keep,
         solution_manifests,
         solution_sources,
+        inline_tests,
         limits,
         solution: _,
         id: _,
@@ -161,6 +162,9 @@ pub fn fingerprint(
     if task.has_hidden_check() {
         let sources = Vec::from_iter(solution_sources.iter().map(RepoPath::as_str));
         grader = Digest::of(&(grader.as_str(), files(solution_manifests), sources));
+    }
+    if !inline_tests.is_empty() {
+        grader = Digest::of(&(grader.as_str(), files(inline_tests)));
     }
     let mut fingerprint = Fingerprint {
         task: of_task,

@@ -51,6 +51,9 @@ pub struct Task {
     pub solution: Option<BlobId>,
     #[serde(default)]
     pub limits: Limits,
+    /// Rust source files, each with the text of the tests that take the place of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inline_tests: Vec<Asset>,
 }
 
 impl Task {
@@ -66,7 +69,10 @@ impl Task {
 
     pub(super) fn blobs(&self) -> impl Iterator<Item = &BlobId> {
         let hidden = self.measurements.iter().flat_map(|m| m.check.hidden_files());
-        let files = hidden.chain(&self.solution_tests).chain(&self.solution_manifests);
+        let files = hidden
+            .chain(&self.solution_tests)
+            .chain(&self.solution_manifests)
+            .chain(&self.inline_tests);
         files.map(|asset| &asset.blob).chain(&self.solution)
     }
 }

@@ -15,7 +15,7 @@ pub use manifests::{differ_in_dependencies, lists_dependencies, manifest_with_te
 pub use mirrors::{MirrorFile, tokens_in_urls};
 pub use packages::{NAMING_FILES, PackageName, Registry};
 pub use recipes::Recipe;
-pub use runners::{JUNIT, script_with_test_report, with_test_report};
+pub use runners::{JUNIT, for_test_file, script_with_test_report, with_test_report};
 pub use table::TOOLCHAINS;
 pub use test_files::{
     Imports, is_data, is_in_test_folder, is_program, is_runner_setting, is_source,

@@ -4,7 +4,8 @@
 use super::all;
 use crate::{
     measurement::ReportKind,
-    shell::{Link, Script, Word},
+    paths::RepoPath,
+    shell::{Link, Script, Word, quote, substitute},
 };
 use serde_json::Value;
 
@@ -92,6 +93,21 @@ pub fn script_with_test_report(text: &str, package: &Value) -> Option<(String, R
     let command = command.replace(JUNIT, "\"$THUNDERJAR_JUNIT\"");
     let is_only_one = with_test_report(before, package).1.is_none();
     Some((format!("{before}{command}{}", &text[last.span.end..]), report.filter(|_| is_only_one)?))
+}
+
+/// The test file is appended unless the command has a place for it. bun needs the leading `./`,
+/// without which it takes the path as a filter.
+pub fn for_test_file(command: &str, file: &RepoPath, report: &str) -> String {
+    let path = format!("./{file}");
+    let (folder, name) = path.rsplit_once('/').unwrap_or_default();
+    let stem = file.as_path().file_stem().and_then(|stem| stem.to_str()).unwrap_or(name);
+    let places = [("{file}", path.as_str()), ("{stem}", stem), ("{dir}", folder)];
+    let complete = substitute(command, &[&places[..], &[(JUNIT, report)]].concat());
+    if places.iter().any(|(place, _)| command.contains(place)) {
+        complete
+    } else {
+        format!("{} {}", complete.trim_end(), quote(&path))
+    }
 }
 
 /// Any program may start the runner, and its last mention is the call, as in

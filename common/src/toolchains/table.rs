@@ -121,9 +121,10 @@ const RUST: Toolchain = Toolchain {
     recipe: Some(|_| Recipe {
         name: "cargo".into(),
         setup: "cargo test --workspace --no-run".into(),
-        test_runner: "cargo test --test {stem}".into(),
+        test_runner: "cargo test --workspace --test {stem}".into(),
         test_suite: "cargo test --workspace --no-fail-fast".into(),
         cache: Some("target"),
+        ..Recipe::default()
     }),
     programs: &["cargo"],
     runners: &[
@@ -185,14 +186,8 @@ const RUST: Toolchain = Toolchain {
 };
 
 const GO: Toolchain = Toolchain {
-    marks: &["go.mod"],
-    recipe: Some(|_| Recipe {
-        name: "go".into(),
-        setup: "go mod download && go test -run '^$' ./...".into(),
-        test_runner: "go test {dir}".into(),
-        test_suite: "go test ./...".into(),
-        cache: None,
-    }),
+    marks: &["go.mod", "go.work"],
+    recipe: Some(recipes::go),
     programs: &["go"],
     runners: &[Runner {
         programs: &["go"],
@@ -350,7 +345,7 @@ const RUBY: Toolchain = Toolchain {
         setup: "bundle config set --global path \"$HOME/gems\" && bundle install".into(),
         test_runner: "bundle exec rspec".into(),
         test_suite: "bundle exec rspec".into(),
-        cache: None,
+        ..Recipe::default()
     }),
     programs: &["bundle", "rspec", "ruby"],
     runners: &[Runner {

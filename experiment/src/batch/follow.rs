@@ -1,5 +1,6 @@
 //! Follows a batch with agents to its end, and compares its arms.
 
+use super::shared_failures::SharedFailures;
 use std::collections::HashSet;
 
 use anyhow::Result;
@@ -72,12 +73,13 @@ impl<'a> Follow<'a> {
     pub async fn run(self, options: &CompareOptions) -> Result<BatchEnd> {
         let Watch { client, monitor, .. } = self.watch;
         // A run can be counted again, after a resume or a late result.
-        let mut counted = HashSet::new();
+        let (mut counted, mut shared) = (HashSet::new(), SharedFailures::default());
         let mut receive = |Arrival { result, cursor, runs }| {
             if let Some(Err(error)) = self.files.as_ref().map(|files| files.save(&result)) {
                 let id = &result.id;
                 monitor.send(Event::Warning(&format!("result {id} is stored, but its copy in bench/results could not be written: {error}")));
             }
+            shared.add(&result);
             let is_news = cursor >= self.news_from && result.outcome != Outcome::Cancelled;
             if is_news || result.outcome.is_graded() {
                 counted.insert(result.id.clone());
@@ -90,6 +92,7 @@ impl<'a> Follow<'a> {
             Watched::Ended { status, stuck } => (*status, stuck),
             Watched::Interrupted { kept } => return Ok(BatchEnd::Interrupted { kept }),
         };
+        shared.warnings().for_each(|warning| monitor.send(Event::Warning(&warning)));
         let has_results = status.summary.counts.finished() > 0 || status.summary.runs == 0;
         let comparison =
             if has_results { Some(client.compare(&self.selection, options).await?) } else { None };

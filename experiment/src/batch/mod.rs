@@ -3,6 +3,7 @@
 mod base_check;
 mod follow;
 mod launch;
+mod shared_failures;
 mod watch;
 
 pub use follow::{BatchEnd, BatchReport, Followed, resume_here, resume_on_fleet, watch};

@@ -72,7 +72,7 @@ pub struct Config {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Commands {
-    /// Installs dependencies. It runs once for each slot and commit; later runs get its files back.
+    /// Installs dependencies. It runs once for each slot and commit; later runs get its files back. `$THUNDERJAR_BASE_DATE` is the time of that commit.
     pub setup: Option<String>,
     /// Runs one test file, for `correctness-test`. The file is appended, unless the command has
     /// `{file}`, `{stem}` or `{dir}`. `{junit}` is where an unknown runner should write its report.
@@ -144,6 +144,9 @@ pub struct TaskConfig {
     /// The files that hidden checks take from `solution`, as paths or globs. `mine` writes it.
     /// Default: those that it changes and that are named like tests.
     pub hidden_files: Option<Vec<PathGlob>>,
+    /// Rust source files whose tests grading takes from `solution`, while their other code stays the agent's. `mine` writes it.
+    #[serde(default)]
+    pub inline_tests: Vec<RepoPath>,
     /// Like the top level's `keep`, and added to it.
     pub keep: Vec<PathGlob>,
     /// In order. A run passes if all of them do.

@@ -1,9 +1,13 @@
 //! A mined task, before and as it is written.
 
 use super::{hidden_files::hidden_files, refresh::MINED_MARK};
-use crate::plan::{Solution, package_at};
+use crate::plan::{ChangedFile, Solution, package_at};
 use serde_json::Map;
-use std::{fs, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
 use thunderjar_common::durable::if_found;
 
 use anyhow::{Context, Result};
@@ -29,12 +33,15 @@ const WORDS_IN_ID: usize = 5;
 pub struct Draft<'a> {
     pub id: TaskId,
     pub candidate: &'a Candidate,
+    pub solution: Solution<'a>,
     pub text: String,
     /// The command that runs all of the project's tests.
     suite: &'a str,
     /// The base's package.json, whose scripts that command may call.
     package: Value,
     hidden_files: Vec<String>,
+    /// By source file.
+    inline_tests: BTreeMap<PathBuf, String>,
     /// What else the task's settings hold, if it is one that is being renewed.
     pub own_settings: Map<String, Value>,
     pub known_failures: Vec<String>,
@@ -45,7 +52,8 @@ impl<'a> Draft<'a> {
     pub fn new(
         repo: &Repository,
         candidate: &'a Candidate,
-        solution: &Solution,
+        solution: Solution<'a>,
+        files: &[ChangedFile],
         text: String,
         suite: &'a str,
     ) -> Result<Self> {
@@ -61,7 +69,12 @@ impl<'a> Draft<'a> {
             text,
             suite,
             package: package_at(repo, &candidate.base),
-            hidden_files: hidden_files(repo, solution)?.iter().map(|path| as_glob(path)).collect(),
+            hidden_files: hidden_files(repo, &solution)?.iter().map(|path| as_glob(path)).collect(),
+            inline_tests: files
+                .iter()
+                .filter_map(|it| Some((it.path.clone(), it.new_inline_tests()?)))
+                .collect(),
+            solution,
             own_settings: Map::new(),
             known_failures: Vec::new(),
             must_pass: Vec::new(),
@@ -73,11 +86,15 @@ impl<'a> Draft<'a> {
     pub fn learn(
         &mut self,
         repo: &Repository,
-        solution: &Solution,
         first: &TestReport,
         second: &TestReport,
     ) -> Result<bool> {
-        self.must_pass = must_pass(repo, solution, [&first.passed_names, &second.passed_names])?;
+        self.must_pass = must_pass(
+            repo,
+            &self.solution,
+            &self.inline_tests,
+            [&first.passed_names, &second.passed_names],
+        )?;
         let also_failed = multiset_difference(
             second.failed_names.iter().map(String::as_str),
             &first.failed_names,
@@ -91,6 +108,10 @@ impl<'a> Draft<'a> {
             .all(|tests| tests.passed > tests.failed && tests.failed == tests.failed_names.len()))
     }
 
+    pub fn has_report(&self) -> bool {
+        with_test_report(self.suite, &self.package).1.is_some()
+    }
+
     fn folder(&self) -> Result<RepoPath> {
         Ok(format!("{TASKS_FOLDER}/{}", self.id).parse()?)
     }
@@ -101,6 +122,9 @@ impl<'a> Draft<'a> {
             "solution": self.candidate.solution,
             "hiddenFiles": self.hidden_files,
         });
+        if !self.inline_tests.is_empty() {
+            settings["inlineTests"] = json!(Vec::from_iter(self.inline_tests.keys()));
+        }
         self.own_settings.iter().for_each(|(key, value)| settings[key] = value.clone());
         if let Some(report) = with_test_report(self.suite, &self.package).1 {
             settings["check"]["report"] = json!(report);

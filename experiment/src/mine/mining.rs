@@ -1,26 +1,29 @@
-//! Works through the candidates, newest first, until enough have validated.
+//! Works through the candidates, the most promising first, until enough have validated.
 
-use super::refresh::{Renewal, mined_tasks};
 use std::{collections::HashSet, num::NonZeroUsize};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use thunderjar_common::{
     ids::{CommitId, TaskId},
-    measurement::Check,
-    plan::{FixedRun, GivenPatch},
-    result::{Outcome, RunResult},
+    result::RunResult,
+    toolchains::is_test_or_setting,
 };
 
 use super::{
     draft::Draft,
     history,
+    interface::Interface,
+    reasons::Rejection,
+    refresh::{Renewal, mined_tasks},
+    rejections::Rejections,
     screening::{Candidate, candidates},
     text::task_text,
+    trying::{Promising, Tried, Trying},
 };
 use crate::{
     Event, Session,
-    plan::{Agentless, PlanTemplate, Solution, Subject, unstated_names},
-    validate::{ValidationStatus, by_task},
+    plan::{PlanTemplate, Solution, unstated_names},
+    validate::ValidationStatus,
 };
 
 /// After this many in a row on which the solution fails, the config is to blame, or their age.
@@ -34,8 +37,10 @@ pub struct MineOptions {
     pub limit: NonZeroUsize,
     /// How often each base must fail and each solution pass.
     pub trials: NonZeroUsize,
-    /// Lists all the candidates, and runs and writes nothing.
+    /// Lists all the candidates and words the first `limit`. It runs and writes nothing.
     pub dry_run: bool,
+    /// Tries those again that were dropped before with this config.
+    pub retry: bool,
     /// Renews the mined tasks that are there, and looks for no new ones.
     pub refresh: bool,
 }
@@ -66,14 +71,26 @@ pub struct CandidateOutcome {
 }
 
 pub enum CandidateState {
-    Untried,
+    /// With its text, if it is among the first.
+    Untried(Option<String>),
     /// It was dropped without a run, for this reason.
     RuledOut(String),
     Dropped {
         status: ValidationStatus,
-        run: Option<Box<RunResult>>,
+        reason: String,
+        run: Box<RunResult>,
     },
     Kept(TaskId),
+}
+
+/// What is being done with a candidate, or what has become of it.
+#[derive(Clone, Copy)]
+pub enum MiningPhase<'a> {
+    OwnTests,
+    Hunks,
+    WholeSuite,
+    Dropped(&'a str),
+    Kept,
 }
 
 impl CandidateOutcome {
@@ -84,7 +101,9 @@ impl CandidateOutcome {
 
 struct Mining<'a> {
     session: &'a Session,
-    template: PlanTemplate<'a>,
+    options: &'a MineOptions,
+    trying: Trying<'a>,
+    rejections: Rejections,
     suite: &'a str,
     outcomes: Vec<CandidateOutcome>,
     kept: usize,
@@ -101,32 +120,31 @@ impl Session {
         let candidates =
             if options.refresh { mined_tasks(self)? } else { self.candidates(options, &mined)? };
         let had_tasks = !mined.is_empty();
-        if options.dry_run {
-            let listed = candidates.iter().map(|candidate| {
-                let state = candidate
-                    .obstacle
-                    .clone()
-                    .map_or(CandidateState::Untried, CandidateState::RuledOut);
-                CandidateOutcome::of(candidate, state)
-            });
-            return Ok(Mined { candidates: listed.collect(), had_tasks, end: MiningEnd::Finished });
-        }
-
         let advice = "run `thunderjar init`, or set `commands.testSuite` in the config";
-        let suite =
-            config.commands.test_suite.as_deref().with_context(|| {
-                format!("mined tasks are graded by the project's tests; {advice}")
-            })?;
+        let suite = config.commands.test_suite.as_deref().or(options.dry_run.then_some("false"));
+        let suite = suite
+            .with_context(|| format!("mined tasks are graded by the project's tests; {advice}"))?;
+        let template = PlanTemplate::new(checkout, &self.loaded)?;
         let mut mining = Mining {
             session: self,
-            template: PlanTemplate::new(checkout, &self.loaded)?,
+            options,
+            rejections: Rejections::open(self, &template)?,
+            trying: Trying {
+                session: self,
+                template,
+                trials: options.trials.get(),
+                slowest: [None; 2],
+            },
             suite,
             outcomes: Vec::new(),
             kept: 0,
             failures_in_a_row: 0,
             last_failure: None,
         };
-        let end = mining.validate_candidates(&candidates, options).await;
+        let end = match options.dry_run {
+            true => Ok(mining.list(&candidates)),
+            false => mining.validate(&candidates).await,
+        };
         Ok(Mined {
             candidates: mining.outcomes,
             had_tasks,
@@ -154,170 +172,163 @@ impl Session {
 }
 
 impl<'a> Mining<'a> {
-    async fn validate_candidates(
-        &mut self,
-        candidates: &'a [Candidate],
-        options: &MineOptions,
-    ) -> Result<MiningEnd> {
-        let monitor = &self.session.monitor;
-        let limit = if options.refresh { candidates.len() } else { options.limit.get() };
+    fn list(&mut self, candidates: &'a [Candidate]) -> MiningEnd {
         let mut candidates = candidates.iter();
-        while self.kept < limit && candidates.len() > 0 {
-            if self.failures_in_a_row >= MOST_FAILURES_IN_A_ROW {
+        for draft in self.next_drafts(&mut candidates, self.options.limit.get()) {
+            self.record(draft.candidate, CandidateState::Untried(Some(draft.text)));
+        }
+        for candidate in candidates {
+            self.record(
+                candidate,
+                self.obstacle_of(candidate)
+                    .map_or(CandidateState::Untried(None), CandidateState::RuledOut),
+            );
+        }
+        MiningEnd::Finished
+    }
+
+    async fn validate(&mut self, candidates: &'a [Candidate]) -> Result<MiningEnd> {
+        let limit = if self.options.refresh { candidates.len() } else { self.options.limit.get() };
+        // Those whose tests miss a hunk wait, while up to half as many again are tried in their place.
+        let (mut candidates, mut waiting) = (candidates.iter(), Vec::<Promising>::new());
+        while self.kept < limit {
+            let needed = limit - self.kept;
+            let room = (needed + needed.div_ceil(2)).saturating_sub(waiting.len());
+            let has_failed = self.failures_in_a_row >= MOST_FAILURES_IN_A_ROW;
+            let ready = if room > 0 && candidates.len() > 0 && !has_failed {
+                let wave = self.next_drafts(&mut candidates, LARGEST_WAVE.min(needed).min(room));
+                let tried = self.trying.own_tests(wave).await?;
+                let mut promising = self.drop_rejected(tried)?;
+                if candidates.len() + waiting.len() > 0 && !self.options.refresh {
+                    self.trying.count_untested_hunks(&mut promising).await?;
+                }
+                waiting.extend(promising.extract_if(.., |it| it.untested_hunks > 0));
+                promising
+            } else if !waiting.is_empty() {
+                waiting.sort_by_key(|it| it.untested_hunks);
+                waiting.drain(..waiting.len().min(needed).min(LARGEST_WAVE)).collect()
+            } else if has_failed {
                 return Ok(MiningEnd::KeptFailing {
                     candidates: self.failures_in_a_row,
                     last: self.last_failure.take(),
                 });
+            } else {
+                break;
+            };
+            let tried = self.trying.whole_suite(ready).await?;
+            for draft in self.drop_rejected(tried)? {
+                draft.write(&self.session.checkout.root)?;
+                (self.kept, self.failures_in_a_row) = (self.kept + 1, 0);
+                self.announce(draft.candidate, MiningPhase::Kept);
+                self.record(draft.candidate, CandidateState::Kept(draft.id));
             }
-            let mut wave = Vec::new();
-            while wave.len() < LARGEST_WAVE.min(limit - self.kept)
-                && let Some(candidate) = candidates.next()
-            {
-                match self.draft(candidate) {
-                    Ok(draft) => wave.push(draft),
-                    Err(reason) => {
-                        self.record(candidate, CandidateState::RuledOut(format!("{reason:#}")))
-                    }
-                }
-            }
-            monitor.send(Event::TryingCandidates { kept: self.kept, candidates: wave.len() });
-            let solvable = self.try_solutions(wave).await?;
-            if !solvable.is_empty() {
-                monitor.send(Event::CandidatesSolvable(solvable.len()));
-            }
-            self.validate(solvable, options.trials.get()).await?;
         }
         Ok(MiningEnd::Finished)
+    }
+
+    fn announce(&self, Candidate { solution, subject, .. }: &Candidate, phase: MiningPhase) {
+        self.session.monitor.send(Event::Candidate { commit: solution, subject, phase });
     }
 
     fn record(&mut self, candidate: &Candidate, state: CandidateState) {
         self.outcomes.push(CandidateOutcome::of(candidate, state));
     }
 
+    fn drop_rejected<T>(&mut self, tried: Tried<'a, T>) -> Result<Vec<T>> {
+        let mut left = Vec::new();
+        for outcome in tried {
+            let Err((Draft { candidate, .. }, Rejection { status, reason, run })) =
+                outcome.map(|it| left.push(it))
+            else {
+                continue;
+            };
+            if matches!(status, ValidationStatus::Unsolvable | ValidationStatus::Error) {
+                (self.failures_in_a_row, self.last_failure) =
+                    (self.failures_in_a_row + 1, Some(run.clone()));
+            }
+            // An error may well be the network's.
+            if status != ValidationStatus::Error {
+                self.rejections.add(&candidate.solution, &reason)?;
+            }
+            self.announce(candidate, MiningPhase::Dropped(&reason));
+            self.record(candidate, CandidateState::Dropped { status, reason, run });
+        }
+        Ok(left)
+    }
+
+    fn obstacle_of(&self, candidate: &Candidate) -> Option<String> {
+        let earlier = self
+            .rejections
+            .reason_for(&candidate.solution)
+            .filter(|_| !self.options.retry && !self.options.refresh);
+        candidate
+            .obstacle
+            .clone()
+            .or(earlier
+                .map(|reason| format!("dropped before (--retry tries it again), as {reason}")))
+    }
+
+    fn next_drafts(
+        &mut self,
+        candidates: &mut impl Iterator<Item = &'a Candidate>,
+        most: usize,
+    ) -> Vec<Draft<'a>> {
+        let mut drafts = Vec::new();
+        while drafts.len() < most
+            && let Some(candidate) = candidates.next()
+        {
+            match self.draft(candidate) {
+                Ok(draft) => drafts.push(draft),
+                Err(reason) => {
+                    self.record(candidate, CandidateState::RuledOut(format!("{reason:#}")))
+                }
+            }
+        }
+        drafts
+    }
+
     /// An error rules the candidate out.
     fn draft(&mut self, candidate: &'a Candidate) -> Result<Draft<'a>> {
-        if let Some(obstacle) = &candidate.obstacle {
-            return Err(anyhow!("{obstacle}"));
+        if let Some(obstacle) = self.obstacle_of(candidate) {
+            bail!("{obstacle}");
         }
-        let (checkout, hidden) = (&self.session.checkout, self.template.hidden().to_vec());
-        let solution = Solution::between(checkout, &candidate.base, &candidate.solution, &hidden)?;
-        let new_draft = |text| Draft::new(&checkout.repo, candidate, &solution, text, self.suite);
+        let (checkout, template) = (&self.session.checkout, &mut self.trying.template);
+        let solution =
+            Solution::between(checkout, &candidate.base, &candidate.solution, template.hidden())?;
+        let files = solution.changed_files()?;
+        let new_draft =
+            |text| Draft::new(&checkout.repo, candidate, solution, &files, text, self.suite);
         if let Some(Renewal { id, text, settings }) = &candidate.renews {
             let mut draft = new_draft(text.clone())?;
             (draft.id, draft.own_settings) = (id.clone(), settings.clone());
-            return draft.freeze(&mut self.template).map(|_| draft);
+            return draft.freeze(template).map(|_| draft);
         }
-        let added = solution.added_lines()?;
-        let fix: Vec<_> =
-            added.iter().filter(|line| !line.is_test).map(|line| line.text.as_str()).collect();
+        let sources = files.iter().filter(|file| !is_test_or_setting(&file.path));
+        let fix =
+            Vec::from_iter(sources.flat_map(|file| file.after.changed_lines()).map(str::trim));
         let text = task_text(checkout, &candidate.messages, &fix)
             .context("its message says too little")?;
         let mut draft = new_draft(text)?;
-        let is_new = !self.session.loaded.config.tasks.contains_key(&draft.id);
-        ensure!(is_new, "a task is called {} already", draft.id);
-        let task = draft.freeze(&mut self.template)?;
-        let names =
-            unstated_names(checkout, &task, Some(&solution), &hidden, &self.template.assets)?;
-        if !names.is_empty() {
-            draft.text += &format!(
-                "\n\nThe tests expect these names, spelled exactly so: `{}`.",
-                names.join("`, `")
-            );
-        }
+        ensure!(
+            !self.session.loaded.config.tasks.contains_key(&draft.id),
+            "a task is called {} already",
+            draft.id
+        );
+        let task = draft.freeze(template)?;
+        ensure!(
+            task.solution_tests.len() + task.inline_tests.len() > 0,
+            "it changes no test that can be hidden"
+        );
+        let unstated = unstated_names(
+            checkout,
+            &task,
+            Some(&draft.solution),
+            template.hidden(),
+            &template.assets,
+        )?;
+        let more =
+            Interface { files: &files, text: &draft.text, unstated: &unstated }.paragraphs()?;
+        draft.text.extend(more.iter().map(|paragraph| format!("\n\n{paragraph}")));
         Ok(draft)
-    }
-
-    /// Grades each draft once for each of `subjects`. With `lists_passed`, each result names the
-    /// tests that passed.
-    async fn grade(
-        &mut self,
-        drafts: &[Draft<'a>],
-        subjects: &[Subject],
-        lists_passed: bool,
-    ) -> Result<Vec<((usize, Subject), RunResult)>> {
-        let (checkout, template) = (&self.session.checkout, &mut self.template);
-        let mut plan = Agentless::for_validation(&template.blank);
-        for (index, draft) in drafts.iter().enumerate() {
-            let mut task = draft.freeze(template)?;
-            for measurement in &mut task.measurements {
-                if let Check::Script { suite: Some(suite), .. } = &mut measurement.check {
-                    suite.lists_passed = lists_passed;
-                }
-            }
-            // No agent could know of a package that only the hidden tests need.
-            let patch = task.solution.clone().map(|blob| GivenPatch { blob, needs_setup: false });
-            for &subject in subjects {
-                let patch = patch.clone().filter(|_| subject == Subject::Solution);
-                plan.add(
-                    &task,
-                    &subject.arm()?,
-                    FixedRun { patch, regrades: None },
-                    (index, subject),
-                );
-            }
-        }
-        match plan.into_plan(checkout)? {
-            Some(fixed) => self.session.grade(fixed, &mut template.assets).await,
-            None => Ok(Vec::new()),
-        }
-    }
-
-    fn drop_for(
-        &mut self,
-        candidate: &Candidate,
-        status: ValidationStatus,
-        run: Option<&RunResult>,
-    ) {
-        self.session.monitor.send(Event::CandidateDropped { commit: &candidate.solution, status });
-        self.record(candidate, CandidateState::Dropped { status, run: run.cloned().map(Box::new) });
-    }
-
-    async fn try_solutions(&mut self, wave: Vec<Draft<'a>>) -> Result<Vec<Draft<'a>>> {
-        let graded = self.grade(&wave, &[Subject::Solution; 2], true).await?;
-        let mut solvable = Vec::new();
-        for (mut draft, runs) in wave.into_iter().zip(by_task(&graded)) {
-            let reports =
-                runs.iter().filter_map(|(_, run)| run.measurements.last()?.tests.as_ref());
-            let is_learnt = match Vec::from_iter(reports)[..] {
-                [first, second] => {
-                    let (checkout, Candidate { base, solution, .. }) =
-                        (&self.session.checkout, draft.candidate);
-                    let solution =
-                        Solution::between(checkout, base, solution, self.template.hidden())?;
-                    draft.learn(&checkout.repo, &solution, first, second)?
-                }
-                _ => false,
-            };
-            let is_excused = is_learnt && !draft.known_failures.is_empty();
-            if is_excused || runs.iter().all(|(_, run)| run.outcome == Outcome::Pass) {
-                self.failures_in_a_row = 0;
-                solvable.push(draft);
-            } else {
-                let (status, run) = ValidationStatus::of(&runs);
-                self.failures_in_a_row += 1;
-                self.last_failure = run.cloned().map(Box::new);
-                self.drop_for(draft.candidate, status, run);
-            }
-        }
-        Ok(solvable)
-    }
-
-    async fn validate(&mut self, wave: Vec<Draft<'a>>, trials: usize) -> Result<()> {
-        // The solution has run twice already.
-        let solutions = trials.saturating_sub(2).max(1);
-        let subjects =
-            [[Subject::Base].repeat(trials), [Subject::Solution].repeat(solutions)].concat();
-        let graded = self.grade(&wave, &subjects, false).await?;
-        for (draft, runs) in wave.into_iter().zip(by_task(&graded)) {
-            match ValidationStatus::of(&runs) {
-                (ValidationStatus::Valid, _) => {
-                    draft.write(&self.session.checkout.root)?;
-                    self.kept += 1;
-                    self.record(draft.candidate, CandidateState::Kept(draft.id));
-                }
-                (status, run) => self.drop_for(draft.candidate, status, run),
-            }
-        }
-        Ok(())
     }
 }

@@ -4,8 +4,8 @@
 //! Another right fix would give it another id, so only what its file spells out is required.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    path::Path,
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    path::{Path, PathBuf},
 };
 
 use anyhow::Result;
@@ -32,6 +32,7 @@ struct Spelling {
 pub fn must_pass(
     repo: &Repository,
     solution: &Solution,
+    inline_tests: &BTreeMap<PathBuf, String>,
     runs: [&[String]; 2],
 ) -> Result<Vec<String>> {
     let places: HashSet<_> =
@@ -49,6 +50,13 @@ pub fn must_pass(
             }
         },
     )?;
+    for (path, tests) in inline_tests {
+        // Their ids start with the crate's root, and go on with the modules that lead to them.
+        let roots = spelling.by_file.iter_mut().filter(|(place, _)| place.ends_with(".rs"));
+        for written in roots.map(|(_, written)| written).chain([&mut spelling.all_tests]) {
+            written.add(format!("{} {tests}", path.display()).as_bytes());
+        }
+    }
     let added = solution.diff.deltas().filter(|delta| delta.status() == Delta::Added);
     let modules =
         added.filter_map(|delta| delta.new_file().path().filter(|it| !is_test_or_setting(it)));

@@ -57,8 +57,8 @@ pub fn task_text(checkout: &Checkout, messages: &[String], fix: &[&str]) -> Opti
     (words >= FEWEST_WORDS).then(|| clip(&text, TASK_TEXT_BYTES / 2))
 }
 
-/// The network is open to agents, so a number or a link could lead them to the fix.
-fn without_pointers(text: &str) -> String {
+/// Where the network is open, a number or a link could lead an agent to the fix.
+pub fn without_pointers(text: &str) -> String {
     static POINTER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?im)^(?:Merge (?:pull request|(?:remote-tracking )?branch|commit)|This reverts commit|\(cherry picked from|See merge request).*$",

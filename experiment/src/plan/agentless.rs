@@ -19,6 +19,8 @@ use crate::checkout::Checkout;
 pub enum Subject {
     Base,
     Solution,
+    /// The solution less one hunk.
+    Part,
 }
 
 impl Subject {
@@ -27,6 +29,7 @@ impl Subject {
         let name = match self {
             Self::Base => "base",
             Self::Solution => "solution",
+            Self::Part => "part-of-solution",
         };
         Ok(Arm {
             model: ModelId::harness_default(),
@@ -71,6 +74,11 @@ impl<T> Agentless<T> {
     /// Each failure is taken as it comes, so that a flaky task shows.
     pub fn for_validation(plan: &Plan) -> Self {
         Self::new(Plan { grades_once: true, ..plan.clone() }, ExperimentId::validation())
+    }
+
+    /// The same, and a failure does not end the grading.
+    pub fn for_every_check(plan: &Plan) -> Self {
+        Self::for_validation(&Plan { short_circuit: false, ..plan.clone() })
     }
 
     pub fn add(&mut self, task: &Task, arm: &Arm, fixed: FixedRun, purpose: T) {

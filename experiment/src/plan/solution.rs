@@ -1,7 +1,12 @@
 //! The change that solved a task.
 
-use git2::Tree;
-use std::path::{Path, PathBuf};
+use super::{ChangedFile, Version};
+use crate::hunks::Hunk;
+use git2::{Repository, Tree};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::{Path, PathBuf},
+};
 use thunderjar_common::git::mended_patch;
 
 use anyhow::{Context, Result};
@@ -10,7 +15,8 @@ use thunderjar_common::{
     git::{append_line, patch_options},
     ids::CommitId,
     paths::RepoPath,
-    toolchains::is_test_or_setting,
+    syntax::Code,
+    toolchains::is_source,
 };
 
 use super::materialize::materialize;
@@ -20,13 +26,8 @@ pub struct Solution<'a> {
     pub diff: Diff<'a>,
     /// The files once it is made.
     pub tree: Tree<'a>,
-    hidden: &'a [RepoPath],
-}
-
-/// A line that a solution adds.
-pub struct AddedLine {
-    pub is_test: bool,
-    pub text: String,
+    repo: &'a Repository,
+    hidden: Vec<RepoPath>,
 }
 
 impl<'a> Solution<'a> {
@@ -35,7 +36,7 @@ impl<'a> Solution<'a> {
         checkout: &'a Checkout,
         base: &CommitId,
         solution: &CommitId,
-        hidden: &'a [RepoPath],
+        hidden: &[RepoPath],
     ) -> Result<Self> {
         let repo = &checkout.repo;
         let [base, solution] = [base, solution].map(|id| Oid::from_str(id.as_str()));
@@ -49,7 +50,7 @@ impl<'a> Solution<'a> {
         let (before, after) = (before.map(tree_of).transpose()?, tree_of(solution)?);
         let diff =
             repo.diff_tree_to_tree(before.as_ref(), Some(&after), Some(&mut patch_options()?))?;
-        Ok(Self { diff, tree: after, hidden })
+        Ok(Self { diff, tree: after, repo, hidden: hidden.to_vec() })
     }
 
     fn visible_path(&self, delta: &git2::DiffDelta) -> Option<PathBuf> {
@@ -62,10 +63,13 @@ impl<'a> Solution<'a> {
         self.diff.deltas().filter_map(|delta| self.visible_path(&delta))
     }
 
-    fn each_line(&self, mut visit: impl FnMut(&Path, git2::DiffLine)) -> Result<()> {
-        let printed = self.diff.print(DiffFormat::Patch, |delta, _, line| {
+    /// Each line comes with the number of its hunk, which a file's header has not.
+    fn each_line(&self, mut visit: impl FnMut(&Path, Option<usize>, git2::DiffLine)) -> Result<()> {
+        let mut hunks = 0;
+        let printed = self.diff.print(DiffFormat::Patch, |delta, hunk, line| {
+            hunks += usize::from(line.origin() == 'H');
             if let Some(path) = self.visible_path(&delta) {
-                visit(&path, line);
+                visit(&path, hunk.map(|_| hunks), line);
             }
             true
         });
@@ -73,19 +77,80 @@ impl<'a> Solution<'a> {
     }
 
     pub fn patch(&self) -> Result<Vec<u8>> {
-        let mut text = Vec::new();
-        self.each_line(|_, line| append_line(&mut text, &line))?;
+        self.patch_without(None)
+    }
+
+    pub fn patch_without(&self, hunk: Option<&Hunk>) -> Result<Vec<u8>> {
+        let is_in_file = |path: &Path| hunk.is_some_and(|it| path == Path::new(&it.path));
+        let (mut text, mut header) = (Vec::new(), Vec::new());
+        self.each_line(|path, number, line| match number {
+            _ if !is_in_file(path) => append_line(&mut text, &line),
+            // A header with no hunk after it would not apply.
+            None => append_line(&mut header, &line),
+            number if number == hunk.map(|it| it.number) => {}
+            Some(_) => {
+                text.append(&mut header);
+                append_line(&mut text, &line);
+            }
+        })?;
         Ok(mended_patch(text))
     }
 
-    pub fn added_lines(&self) -> Result<Vec<AddedLine>> {
-        let mut lines = Vec::new();
-        self.each_line(|path, line| {
-            if line.origin() == '+' {
-                let text = String::from_utf8_lossy(line.content()).trim().to_owned();
-                lines.push(AddedLine { is_test: is_test_or_setting(path), text });
+    pub fn changed_files(&self) -> Result<Vec<ChangedFile>> {
+        let mut lines = HashMap::<PathBuf, [BTreeSet<usize>; 2]>::new();
+        self.each_line(|path, _, line| {
+            let [removed, added] = lines.entry(path.to_owned()).or_default();
+            match line.origin() {
+                '-' => removed.extend(line.old_lineno().map(|it| it as usize)),
+                '+' => added.extend(line.new_lineno().map(|it| it as usize)),
+                _ => {}
             }
         })?;
-        Ok(lines)
+        let file = |delta: git2::DiffDelta| {
+            let path = self.visible_path(&delta)?;
+            let version = |file: git2::DiffFile, lines| {
+                let blob = self.repo.find_blob(file.id()).ok().filter(|it| !it.is_binary());
+                let bytes = blob.as_ref().map_or(&[][..], |it| it.content());
+                Version {
+                    text: String::from_utf8_lossy(bytes).into_owned(),
+                    code: Code::parse(&path, bytes),
+                    lines,
+                }
+            };
+            let [removed, added] = lines.remove(&path)?;
+            let (before, after) =
+                (version(delta.old_file(), removed), version(delta.new_file(), added));
+            Some(ChangedFile { path, before, after })
+        };
+        Ok(self.diff.deltas().filter_map(file).collect())
+    }
+
+    /// Those that change more than comments, tests, documents and data.
+    pub fn hunks_of_code(&self) -> Result<Vec<Hunk>> {
+        let sources = self.changed_files()?.into_iter().filter(|file| is_source(&file.path));
+        let code: HashMap<_, _> = sources
+            .map(|it| (it.path, [it.before, it.after].map(|it| it.lines_of_code())))
+            .collect();
+        let (mut hunks, mut next_line) = (Vec::<Hunk>::new(), 1);
+        self.each_line(|path, number, line| {
+            let [old, new] =
+                [line.old_lineno(), line.new_lineno()].map(|it| it.map(|it| it as usize));
+            let is_code = code.get(path).is_some_and(|[removed, added]| match line.origin() {
+                '-' => old.is_some_and(|it| removed.contains(&it)),
+                '+' => new.is_some_and(|it| added.contains(&it)),
+                _ => false,
+            });
+            if let Some(number) =
+                number.filter(|it| is_code && hunks.last().is_none_or(|last| last.number != *it))
+            {
+                hunks.push(Hunk {
+                    path: path.to_string_lossy().into_owned(),
+                    line: new.unwrap_or(next_line),
+                    number,
+                });
+            }
+            next_line = if number.is_none() { 1 } else { new.map_or(next_line, |it| it + 1) };
+        })?;
+        Ok(hunks)
     }
 }

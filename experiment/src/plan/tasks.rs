@@ -9,6 +9,7 @@ use thunderjar_common::{
     measurement::Measurement,
     paths::{PathGlob, RepoPath},
     plan::{Asset, Task},
+    syntax::Code,
     toolchains::{is_test_or_setting, manifest_with_test_settings},
 };
 
@@ -67,6 +68,7 @@ impl PlanTemplate<'_> {
             keep: [&loaded.config.keep[..], &config.keep].concat(),
             solution_manifests: Vec::new(),
             solution_sources: Vec::new(),
+            inline_tests: Vec::new(),
             solution: None,
             limits: config.limits.or(loaded.config.limits),
         };
@@ -86,6 +88,25 @@ impl PlanTemplate<'_> {
                 )
                 .map_err(|error| at.key("hiddenFiles").error(error))?;
             }
+            for path in &config.inline_tests {
+                let file = solution
+                    .tree
+                    .get_path(path.as_path())
+                    .and_then(|it| checkout.repo.find_blob(it.id()));
+                let code = file.ok().and_then(|it| Code::parse(path.as_path(), it.content()));
+                let tests = code.map(|it| it.inline_tests()).filter(|it| !it.is_empty());
+                let why = || {
+                    format!("the solution has no Rust tests in {path}; correct it, or remove it")
+                };
+                let blob = assets.add_bytes(
+                    tests.ok_or_else(|| at.key("inlineTests").error(why()))?.as_bytes(),
+                )?;
+                task.inline_tests.push(Asset { path: path.clone(), blob, executable: false });
+            }
+        } else if !config.inline_tests.is_empty() {
+            return Err(at
+                .key("inlineTests")
+                .error("they come from the task's `solution`; give it one"));
         }
         Ok((task, solution))
     }

@@ -59,18 +59,15 @@ pub fn unstated_names(
         }
     }
     let mut tests = String::from_utf8_lossy(&tests).into_owned();
-    let added = solution.map(Solution::added_lines).transpose()?.unwrap_or_default();
-    let are_laid = !task.solution_tests.is_empty();
-    tests.extend(
-        added.iter().filter(|line| line.is_test && are_laid).map(|line| format!("\n{}", line.text)),
-    );
+    let files = solution.map(Solution::changed_files).transpose()?.unwrap_or_default();
+    let are_laid = !task.solution_tests.is_empty() || !task.inline_tests.is_empty();
+    tests.extend(files.iter().filter(|_| are_laid).map(|file| file.added_code(true)));
+    let fix: String = files.iter().map(|file| file.added_code(false)).collect();
 
     let paths: Vec<_> = solution.iter().flat_map(|solution| solution.paths()).collect();
     let brought = if solution.is_some() {
         let stems = paths.iter().filter_map(|path| path.file_stem()?.to_str());
-        names_in(
-            added.iter().filter(|line| !line.is_test).map(|line| line.text.as_str()).chain(stems),
-        )
+        names_in(fix.lines().chain(stems))
     } else {
         // The runner's own names come from a package, and the project's from a path.
         names_in(tests.lines().filter(|line| {

@@ -1,7 +1,12 @@
 //! Brings a slot to a run's baseline: checkout, setup, then the prompt. Each stage ends in a
 //! snapshot, so later runs only restore.
 
-use std::{fs, path::Path, sync::Arc};
+use std::{
+    fs,
+    path::Path,
+    sync::Arc,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use anyhow::{Context, Result};
 use git2::Oid;
@@ -160,8 +165,21 @@ impl Attempt<'_> {
         self.seal(entry, &tracked, Trees { checkout: tree, previous: tree }, None)
     }
 
+    /// So that `setup` can ask for the dependencies of that time.
+    pub(super) fn with_base_date(&self, variables: &EnvVars) -> Result<EnvVars> {
+        let commit = self.cache.repo.find_commit(Oid::from_str(self.spec.task.commit.as_str())?)?;
+        let time =
+            UNIX_EPOCH + Duration::from_secs(commit.time().seconds().clamp(0, 1 << 36) as u64);
+        let date = (
+            "THUNDERJAR_BASE_DATE".to_owned(),
+            humantime::format_rfc3339_seconds(time).to_string(),
+        );
+        Ok([date].into_iter().chain(variables.clone()).collect())
+    }
+
     fn run_setup(&self, command: &str) -> Result<()> {
-        let (variables, timeout) = (&self.variables.setup, self.spec.environment.timeouts.setup);
+        let (variables, timeout) =
+            (&self.with_base_date(&self.variables.setup)?, self.spec.environment.timeouts.setup);
         self.shell.prepare(&Step { name: "setup", command, variables, timeout }, ErrorKind::Setup)
     }
 

@@ -10,9 +10,8 @@ use thunderjar_common::{
     paths::RepoPath,
     process::Ending,
     result::TestReport,
-    shell::{quote, substitute},
     test_names::{missing, stands_for, unexcused},
-    toolchains::{JUNIT, with_test_report},
+    toolchains::{for_test_file, with_test_report},
     words::{count, some_of},
 };
 
@@ -38,7 +37,7 @@ impl Grader<'_> {
         timeout: Duration,
     ) -> Result<Grade> {
         let (command, report) = with_test_report(runner, &self.package()?);
-        let command = fill_in(&command, file, &Collector::report_path(self.paths));
+        let command = for_test_file(&command, file, &Collector::report_path(self.paths));
         let Some(report) = report else { return self.command(&command, 0, timeout) };
         let proof = match report {
             ReportKind::Junit | ReportKind::Cargo | ReportKind::Go => Proof::Required,
@@ -157,20 +156,5 @@ fn report(tests: &Tests, suite: &Suite) -> TestReport {
         failed: tests.failed,
         failed_names: tests.failed_ids.iter().take(FAILED_TESTS_NAMED).cloned().collect(),
         passed_names: tests.passed_ids.iter().take_while(fits).cloned().collect(),
-    }
-}
-
-/// The test file is appended unless the command has a place for it. bun needs the leading `./`,
-/// without which it takes the path as a filter.
-fn fill_in(command: &str, file: &RepoPath, report: &str) -> String {
-    let path = format!("./{file}");
-    let (folder, name) = path.rsplit_once('/').unwrap_or_default();
-    let stem = file.as_path().file_stem().and_then(|stem| stem.to_str()).unwrap_or(name);
-    let places = [("{file}", path.as_str()), ("{stem}", stem), ("{dir}", folder)];
-    let complete = substitute(command, &[&places[..], &[(JUNIT, report)]].concat());
-    if places.iter().any(|(place, _)| command.contains(place)) {
-        complete
-    } else {
-        format!("{} {}", complete.trim_end(), quote(&path))
     }
 }

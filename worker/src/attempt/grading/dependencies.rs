@@ -137,8 +137,10 @@ impl Grading<'_, '_> {
 
     /// Returns how it failed, if it did.
     fn run_setup(&self, command: &str) -> Result<Option<String>> {
-        let (variables, timeout) =
-            (&self.attempt.variables.open_setup, self.attempt.spec.environment.timeouts.setup);
+        let (variables, timeout) = (
+            &self.attempt.with_base_date(&self.attempt.variables.open_setup)?,
+            self.attempt.spec.environment.timeouts.setup,
+        );
         let ran = self
             .attempt
             .shell

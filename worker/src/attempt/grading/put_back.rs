@@ -8,7 +8,10 @@ use std::{
     path::Path,
     time::Duration,
 };
-use thunderjar_common::toolchains::{is_data, is_in_test_folder};
+use thunderjar_common::{
+    syntax::Code,
+    toolchains::{is_data, is_in_test_folder},
+};
 
 use anyhow::Result;
 use thunderjar_common::{
@@ -91,6 +94,16 @@ impl Grading<'_, '_> {
             let mut copy =
                 work.create(file.path.as_path(), if file.executable { 0o755 } else { 0o644 })?;
             io::copy(&mut File::open(self.attempt.host.assets.path(&file.blob))?, &mut copy)?;
+        }
+        for tests in &task.inline_tests {
+            let path = tests.path.as_path();
+            // Where the file is missing, so are tests that must pass.
+            if let Some(code) =
+                work.read(path, PATCH_FILE_BYTES)?.and_then(|it| Code::parse(path, &it))
+            {
+                let tests = fs::read_to_string(self.attempt.host.assets.path(&tests.blob))?;
+                work.write(path, code.with_inline_tests(&tests).as_bytes(), 0o644)?;
+            }
         }
         Ok(())
     }
