@@ -139,10 +139,10 @@ mod tests {
         let codex = Preset::named("codex").unwrap();
         assert_eq!(
             codex.complete("codex exec 'use --json' | tee log"),
-            "codex exec --dangerously-bypass-approvals-and-sandbox --json 'use --json' | tee log"
+            "codex exec --dangerously-bypass-approvals-and-sandbox --json --dangerously-bypass-hook-trust 'use --json' | tee log"
         );
         for chosen in ["--sandbox=read-only", "-s read-only", "-c sandbox_mode=read-only"] {
-            let command = format!("codex exec --json {chosen}");
+            let command = format!("codex exec --json --dangerously-bypass-hook-trust {chosen}");
             assert_eq!(codex.complete(&command), command);
         }
     }
