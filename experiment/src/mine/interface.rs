@@ -56,8 +56,18 @@ impl<'a> Interface<'a> {
         );
         let listed =
             BTreeSet::from_iter(signatures.iter().chain(&texts).flat_map(|it| names_in(it)));
+        let is_parsed = self.sources().all(|file| file.after.code.is_some());
+        let is_foreign_type = |name: &str| {
+            is_parsed
+                && name.starts_with(char::is_uppercase)
+                && name.contains(char::is_lowercase)
+                && changed.iter().all(|it| it.definition.name != name)
+        };
         let names = Vec::from_iter(
-            self.unstated.iter().map(String::as_str).filter(|it| !listed.contains(it)),
+            self.unstated
+                .iter()
+                .map(String::as_str)
+                .filter(|it| !listed.contains(it) && !is_foreign_type(it)),
         );
         let new_files = self
             .sources()

@@ -1,6 +1,7 @@
 //! Reads from a candidate's runs whether it can be a task, and if not, why.
 
 use std::{collections::BTreeSet, sync::LazyLock};
+use thunderjar_common::plan::Task;
 
 use regex::Regex;
 use thunderjar_common::{
@@ -72,7 +73,7 @@ fn passed(measured: &Measured) -> impl Iterator<Item = &String> {
 }
 
 /// A test that fails even with the fix is no part of the task.
-pub fn proof_in(runs: &[(Subject, &RunResult)]) -> Result<Proof, Rejection> {
+pub fn proof_in(task: &Task, runs: &[(Subject, &RunResult)]) -> Result<Proof, Rejection> {
     let of =
         |wanted| Vec::from_iter(runs.iter().filter(|(it, _)| *it == wanted).map(|&(_, run)| run));
     let (bases, solutions) = (of(Subject::Base), of(Subject::Solution));
@@ -88,11 +89,21 @@ pub fn proof_in(runs: &[(Subject, &RunResult)]) -> Result<Proof, Rejection> {
     let pairs =
         Vec::from_iter(bases.iter().flat_map(|base| solutions.iter().map(move |it| (*base, *it))));
     let solution = solutions[0];
-    let has_failure =
-        |it: &Measured| it.result == Mark::Fail && it.tests.as_ref().is_none_or(|it| it.failed > 0);
+    let files = task.solution_tests.iter().chain(&task.inline_tests);
+    let stems = Vec::from_iter(files.filter_map(|it| it.path.as_path().file_stem()?.to_str()));
+    // Go's ids name no file.
+    let is_own =
+        |id: &String| stems.iter().any(|stem| id.contains(stem) || stem.ends_with("_test"));
+    let has_failure = |it: &Measured| {
+        it.result == Mark::Fail
+            && it.tests.as_ref().is_none_or(|it| it.failed_names.iter().any(is_own))
+    };
+    let has_no_pass = |it: &Measured| {
+        it.result == Mark::Fail && it.tests.as_ref().is_none_or(|it| it.passed == 0)
+    };
     match pairs.iter().find(|(base, solution)| is_worse(base, solution)) {
         None if solution.measurements.iter().any(has_failure)
-            || solution.measurements.iter().all(|it| it.result == Mark::Fail) =>
+            || solution.measurements.iter().all(has_no_pass) =>
         {
             Err(Rejection::of(ValidationStatus::Unsolvable, solution))
         }

@@ -130,7 +130,7 @@ impl<'a> Trying<'a> {
             for ((draft, own_tests), runs) in
                 std::mem::take(&mut pending).into_iter().zip(by_task(&graded))
             {
-                match proof_in(&runs) {
+                match proof_in(&draft.freeze(&mut self.template)?, &runs) {
                     Ok(proof) => {
                         Self::note_time(
                             &mut self.slowest[usize::from(own_tests.is_none())],
