@@ -137,7 +137,10 @@ impl<'a> Interface<'a> {
             .sources()
             .filter_map(|it| it.path.file_stem()?.to_str())
             .filter(|it| is_private_name(it));
-        if let Some(name) = private.map(|it| it.name.as_str()).chain(modules).find(is_needed) {
+        let others = self.unstated.iter().map(String::as_str).filter(|it| is_private_name(it));
+        if let Some(name) =
+            private.map(|it| it.name.as_str()).chain(modules).chain(others).find(is_needed)
+        {
             bail!("its tests are tied to the private name `{name}`");
         }
         let spied = SPY.captures_iter(tests).flat_map(|found| names_in(found.extract::<1>().1[0]));
@@ -204,7 +207,10 @@ impl<'a> Interface<'a> {
         let expected =
             Vec::from_iter(self.files.iter().flat_map(|file| file.added(TokenKind::Text, true)));
         let mut needed = IndexSet::<&str>::new();
-        for part in parts.filter(|part| !part.starts_with(['.', '@']) || part.contains(' ')) {
+        let is_module = |part: &str| {
+            !part.contains(' ') && (part.starts_with(['.', '@']) || part.starts_with("node:"))
+        };
+        for part in parts.filter(|part| !is_module(part)) {
             let has_part = |it: &&str| {
                 it.contains(part) || it.contains(' ') && part.contains(it) && is_telling(it)
             };

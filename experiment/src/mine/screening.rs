@@ -156,9 +156,10 @@ pub fn candidates(
             let own = requests_in(&subject).next();
             let mut others =
                 messages.iter().flat_map(|it| requests_in(it)).filter(|it| Some(*it) != own);
-            let first = others.next();
-            let is_release =
-                branch.len() > MOST_MERGED_COMMITS || others.any(|it| Some(it) != first);
+            let first = own.or_else(|| others.next());
+            let is_release = branch.len() > MOST_MERGED_COMMITS
+                || subject.starts_with("Merge tag ")
+                || others.any(|it| Some(it) != first);
             let was_reverted =
                 was_reverted || branch.iter().any(|id| reverted.named.contains(&id.to_string()));
             in_merges.extend(branch.into_iter().filter(|_| !is_release));
