@@ -39,8 +39,15 @@ pub fn javascript(root: &Path) -> Recipe {
             "npm install --prefix ~/tools {} && {manager} install",
             quote(&format!("{tool}@{version}"))
         ),
-        None if manager == "npm" => {
-            r#"npm install --before "$THUNDERJAR_BASE_DATE" || npm install"#.to_owned()
+        None if manager == "npm" && !root.join("package-lock.json").exists() => {
+            // A runner of that date may not start on today's Node.js.
+            let runner = ["vitest", "jest", "mocha"]
+                .into_iter()
+                .find(|it| package["devDependencies"].get(it).is_some());
+            let check = runner
+                .map(|it| format!(" && node_modules/.bin/{it} --version"))
+                .unwrap_or_default();
+            format!(r#"npm install --before "$THUNDERJAR_BASE_DATE"{check} || npm update"#)
         }
         None => format!("{manager} install"),
     };
