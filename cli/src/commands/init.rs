@@ -82,7 +82,7 @@ impl Init {
 
 fn config(checkout: &Checkout, toolchain: Option<&Recipe>, agents: &[&str]) -> Value {
     let mut config = json!({ "commands": {} });
-    if let Some(Recipe { setup, test_runner, test_suite, cache, tools, needs_history, .. }) =
+    if let Some(Recipe { setup, test_runner, test_suite, cache, variable, needs_history, .. }) =
         toolchain
     {
         config["commands"] =
@@ -90,8 +90,8 @@ fn config(checkout: &Checkout, toolchain: Option<&Recipe>, agents: &[&str]) -> V
         if let Some(folder) = cache {
             config["cache"] = json!([folder]);
         }
-        if let Some(folder) = tools {
-            config["env"] = json!({ "PATH": format!("{folder}:$PATH") });
+        if let Some((name, value)) = *variable {
+            config["env"] = json!({ name: value });
         }
         if *needs_history {
             config["history"] = "full".into();

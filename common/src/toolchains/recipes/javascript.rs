@@ -109,7 +109,7 @@ pub fn javascript(root: &Path) -> Recipe {
         setup,
         test_runner: after_build(one),
         test_suite: after_build(all),
-        tools: tool.map(|_| "$HOME/tools/node_modules/.bin"),
+        variable: tool.map(|_| ("PATH", "$HOME/tools/node_modules/.bin:$PATH")),
         ..Recipe::default()
     }
 }

@@ -16,8 +16,8 @@ pub struct Recipe {
     pub test_runner: String,
     pub test_suite: String,
     pub cache: Option<&'static str>,
-    /// A folder for PATH, into which `setup` installs a tool.
-    pub tools: Option<&'static str>,
+    /// A variable for every phase, and its value.
+    pub variable: Option<(&'static str, &'static str)>,
     /// Whether its version comes from git's tags.
     pub needs_history: bool,
 }
@@ -42,9 +42,14 @@ pub(super) fn go(root: &Path) -> Recipe {
         if root.join("go.work").exists() { "$(go list -f '{{.Dir}}/...' -m)" } else { "./..." };
     Recipe {
         name: "go".into(),
-        setup: format!("go mod download && go test -run '^$' {all}"),
+        setup: format!(
+            "mkdir -p .gocache && echo '*' > .gocache/.gitignore && go mod download && go test -run '^$' {all}"
+        ),
         test_runner: "go test {dir}".into(),
         test_suite: format!("go test {all}"),
+        // In HOME, each commit would build the standard library again.
+        cache: Some(".gocache"),
+        variable: Some(("GOCACHE", "$PWD/.gocache")),
         ..Recipe::default()
     }
 }
