@@ -118,7 +118,10 @@ impl Code {
         let is_member =
             names.len() == 2 && (value.is_some() || ["self", "exports"].contains(&names[0]));
         let is_local = around.iter().any(|outer| is_function(*outer)) && !is_member;
-        if is_local || self.tokens_in(node.byte_range()).first()?.is_inline_test {
+        // Java has one inside each field's declaration.
+        let is_repeat =
+            node.kind() == "variable_declarator" && node.parent()?.kind() == "field_declaration";
+        if is_local || is_repeat || self.tokens_in(node.byte_range()).first()?.is_inline_test {
             return None;
         }
         let (name, signature) = (names.last()?.to_string(), self.signature(node));
@@ -155,7 +158,7 @@ impl Code {
     }
 
     fn signature(&self, node: Node) -> String {
-        let value = field(node, &["value", "right"]);
+        let value = field(field(node, &["declarator"]).unwrap_or(node), &["value", "right"]);
         let rest = match value {
             Some(value) if is_function(value) => field(value, &["body"]),
             _ if node.kind() == "enum_variant" => value,
@@ -203,8 +206,8 @@ mod tests {
             ),
             (
                 "A.java",
-                "class A { private int f(int n) { int m = n; } }",
-                "class A; private private int f(int n) in class A",
+                "class A { static int N = 7; private int f(int n) { int m = n; } }",
+                "class A; static int N in class A; private private int f(int n) in class A",
             ),
             (
                 "a.rb",

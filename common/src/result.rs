@@ -74,6 +74,12 @@ pub struct TestReport {
     /// Only in the runs from which `mine` learns them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passed_names: Vec<String>,
+    /// Likewise, for the tests inside source files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passed_in_source: Vec<String>,
+    /// Likewise, whether the runner ended badly in a way that its failed tests do not explain.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub broke_off: bool,
 }
 
 // Stored by its place in this list, so a new kind goes last.

@@ -1,6 +1,9 @@
 //! Source code as its language's parser reads it.
 
-use std::{ops::Range, path::Path};
+use std::{
+    ops::{Range, RangeInclusive},
+    path::Path,
+};
 
 use tree_sitter::{Language, Node, Parser, Tree};
 
@@ -27,7 +30,7 @@ pub struct Token {
     pub kind: TokenKind,
     pub span: Range<usize>,
     /// Counted from 1.
-    pub line: usize,
+    pub lines: RangeInclusive<usize>,
     /// Whether it lies in a test that Rust keeps in a source file.
     pub is_inline_test: bool,
 }
@@ -104,10 +107,11 @@ impl Code {
                 0 => TokenKind::Other,
                 _ => return true,
             };
-            let (span, line) = (node.byte_range(), node.start_position().row + 1);
+            let (span, lines) =
+                (node.byte_range(), node.start_position().row + 1..=node.end_position().row + 1);
             let next = tests.partition_point(|test| test.end <= span.start);
             let is_inline_test = tests.get(next).is_some_and(|test| test.contains(&span.start));
-            tokens.push(Token { kind, span, line, is_inline_test });
+            tokens.push(Token { kind, span, lines, is_inline_test });
             false
         });
         tokens

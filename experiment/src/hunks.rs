@@ -51,7 +51,9 @@ pub(crate) fn does_worse(less: &Measured, whole: &Measured) -> bool {
     let by_tests = less.tests.as_ref().zip(whole.tests.as_ref()).is_some_and(|(less, whole)| {
         whole.passed > 0
             && (less.passed < whole.passed
-                || less.failed_names.iter().any(|it| whole.passed_names.contains(it)))
+                || less.failed_names.iter().any(|it| {
+                    whole.passed_names.contains(it) || whole.passed_in_source.contains(it)
+                }))
     });
     less.result == Mark::Fail && (whole.result == Mark::Pass || by_tests)
 }
@@ -81,8 +83,11 @@ impl Session {
                 None => less.result == Mark::Fail,
             };
             let worse = Vec::from_iter(run.measurements.iter().enumerate().filter(is_worse));
+            // A file or a package that cannot be loaded is reported as one test, with no name after its own.
             let ran_none = |it: &Measured| {
-                it.tests.as_ref().is_some_and(|it| it.passed == 0 && it.failed <= 1)
+                it.tests.as_ref().is_some_and(|it| {
+                    it.passed == 0 && it.failed_names.iter().all(|id| !id.contains(' '))
+                })
             };
             if run.outcome.is_graded() && worse.is_empty() {
                 findings[index].untested.push(hunk.clone());

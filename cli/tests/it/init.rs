@@ -43,6 +43,10 @@ fn each_kind_of_project_gets_a_config_that_loads() {
             &[("requirements.txt", ""), ("requirements-dev.txt", "")],
             "-r requirements.txt -r requirements-dev.txt",
         ),
+        (
+            &[("package.json", r#"{"scripts": {"test": "TZ=UTC jest -c a.js --coverage"}}"#)],
+            "TZ=UTC node_modules/.bin/jest -c a.js\"",
+        ),
         (&[], "trials"),
     ] {
         for (option, file) in [("", "thunderjar.config.ts"), ("--toml", "thunderjar.toml")] {

@@ -248,7 +248,7 @@ fn rusts_inline_tests_are_hidden_and_put_back() {
         "testRunner": "cargo test --test {stem}",
         "harnesses": {
             "right": "! grep -r secret src && sed -i 's/a - b/b + a/; s/fn zero/fn mine/' src/sums.rs",
-            "muting": "sed -i '1i #![cfg(not(test))]' src/sums.rs",
+            "muting": "sed -i '1i #![cfg(not(test))]' src/sums.rs; echo '#[test] fn other() {}' >> src/lib.rs",
             "forging": "sed -i 's/use super::.;/& #[test] fn secret() {}/' src/sums.rs",
         },
     });

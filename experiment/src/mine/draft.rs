@@ -1,6 +1,9 @@
 //! A mined task, before and as it is written.
 
-use super::{hidden_files::hidden_files, refresh::MINED_MARK};
+use super::{
+    hidden_files::hidden_files,
+    refresh::{MINED_MARK, Renewal},
+};
 use crate::plan::{ChangedFile, Solution, package_at};
 use serde_json::Map;
 use std::{
@@ -22,7 +25,10 @@ use thunderjar_common::{
     toolchains::{JUNIT, with_test_report},
 };
 
-use super::{must_pass::must_pass, screening::Candidate};
+use super::{
+    must_pass::{inline_must_pass, must_pass},
+    screening::Candidate,
+};
 use crate::{
     config::{CHECK_FILE, MUST_PASS_FILE, SETTINGS_FILE, TASKS_FOLDER, TEXT_FILE, task_in_folder},
     plan::PlanTemplate,
@@ -43,7 +49,7 @@ pub struct Draft<'a> {
     /// By source file.
     inline_tests: BTreeMap<PathBuf, String>,
     /// What else the task's settings hold, if it is one that is being renewed.
-    pub own_settings: Map<String, Value>,
+    own_settings: Map<String, Value>,
     pub known_failures: Vec<String>,
     pub must_pass: Vec<String>,
 }
@@ -89,12 +95,12 @@ impl<'a> Draft<'a> {
         first: &TestReport,
         second: &TestReport,
     ) -> Result<bool> {
-        self.must_pass = must_pass(
-            repo,
-            &self.solution,
+        self.must_pass =
+            must_pass(repo, &self.solution, [&first.passed_names, &second.passed_names])?;
+        self.must_pass.extend(inline_must_pass(
             &self.inline_tests,
-            [&first.passed_names, &second.passed_names],
-        )?;
+            [&first.passed_in_source, &second.passed_in_source],
+        ));
         let also_failed = multiset_difference(
             second.failed_names.iter().map(String::as_str),
             &first.failed_names,
@@ -103,9 +109,18 @@ impl<'a> Draft<'a> {
         self.known_failures.extend(also_failed.into_iter().map(str::to_owned));
         // A test that failed once may do so again, so nothing is asked of it.
         self.must_pass.retain(|entry| !self.known_failures.contains(entry));
-        Ok([first, second]
-            .iter()
-            .all(|tests| tests.passed > tests.failed && tests.failed == tests.failed_names.len()))
+        Ok([first, second].iter().all(|tests| {
+            !tests.broke_off
+                && tests.passed > tests.failed
+                && tests.failed == tests.failed_names.len()
+        }))
+    }
+
+    /// Takes the place of a task that is there. Its text was not written for other inline tests than it has.
+    pub fn renew(&mut self, Renewal { id, settings, .. }: &Renewal) {
+        let listed = settings.get("inlineTests").and_then(Value::as_array);
+        self.inline_tests.retain(|path, _| listed.is_some_and(|all| all.contains(&json!(path))));
+        (self.id, self.own_settings) = (id.clone(), settings.clone());
     }
 
     pub fn has_report(&self) -> bool {

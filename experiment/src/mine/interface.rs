@@ -86,9 +86,35 @@ impl<'a> Interface<'a> {
                 )
             }),
             list("The tests expect these texts, spelled exactly so", &texts),
+            list(
+                "The tests inside these files rely on their imports",
+                &self.imports_for_inline_tests(),
+            ),
             list("Tests will be put into these new files", &new_files),
         ];
         Ok(paragraphs.into_iter().flatten().collect())
+    }
+
+    /// Those that the fix adds, and that tests get through `use super::*`.
+    fn imports_for_inline_tests(&self) -> Vec<String> {
+        let mut needed = Vec::new();
+        for (file, tests) in self.sources().filter_map(|it| Some((it, it.new_inline_tests()?))) {
+            let is_import = |line: &&str| line.trim_start().starts_with("use ");
+            let (own, rest): (Vec<_>, Vec<_>) = tests.lines().partition(is_import);
+            let [own, used] =
+                [own, rest].map(|lines| BTreeSet::from_iter(lines.into_iter().flat_map(names_in)));
+            let known =
+                BTreeSet::from_iter(file.before.text.lines().filter(is_import).flat_map(names_in));
+            let is_needed = |name: &str| {
+                name != "use" && used.contains(name) && !own.contains(name) && !known.contains(name)
+            };
+            let added = file.after.changed_lines().filter(|line| line.starts_with("use "));
+            let added = added
+                .filter(|line| names_in(line.rsplit("::").next().unwrap_or(line)).any(is_needed));
+            needed
+                .extend(added.map(|line| format!("{}, in {}", as_code(line), file.path.display())));
+        }
+        needed
     }
 
     fn sources(&self) -> impl Iterator<Item = &'a ChangedFile> {

@@ -14,7 +14,7 @@ use super::{
     history,
     interface::Interface,
     reasons::Rejection,
-    refresh::{Renewal, mined_tasks},
+    refresh::mined_tasks,
     rejections::Rejections,
     screening::{Candidate, candidates},
     text::task_text,
@@ -202,6 +202,10 @@ impl<'a> Mining<'a> {
                 if candidates.len() + waiting.len() > 0 && !self.options.refresh {
                     self.trying.count_untested_hunks(&mut promising).await?;
                 }
+                // Each of the others has yet to pass the whole suite, which may fail for them all.
+                if promising.iter().any(|it| it.untested_hunks > 0) {
+                    self.failures_in_a_row = 0;
+                }
                 waiting.extend(promising.extract_if(.., |it| it.untested_hunks > 0));
                 promising
             } else if !waiting.is_empty() {
@@ -245,6 +249,8 @@ impl<'a> Mining<'a> {
             if matches!(status, ValidationStatus::Unsolvable | ValidationStatus::Error) {
                 (self.failures_in_a_row, self.last_failure) =
                     (self.failures_in_a_row + 1, Some(run.clone()));
+            } else {
+                self.failures_in_a_row = 0;
             }
             // An error may well be the network's.
             if status != ValidationStatus::Error {
@@ -298,9 +304,9 @@ impl<'a> Mining<'a> {
         let files = solution.changed_files()?;
         let new_draft =
             |text| Draft::new(&checkout.repo, candidate, solution, &files, text, self.suite);
-        if let Some(Renewal { id, text, settings }) = &candidate.renews {
-            let mut draft = new_draft(text.clone())?;
-            (draft.id, draft.own_settings) = (id.clone(), settings.clone());
+        if let Some(renewal) = &candidate.renews {
+            let mut draft = new_draft(renewal.text.clone())?;
+            draft.renew(renewal);
             return draft.freeze(template).map(|_| draft);
         }
         let sources = files.iter().filter(|file| !is_test_or_setting(&file.path));

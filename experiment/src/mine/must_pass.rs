@@ -32,7 +32,6 @@ struct Spelling {
 pub fn must_pass(
     repo: &Repository,
     solution: &Solution,
-    inline_tests: &BTreeMap<PathBuf, String>,
     runs: [&[String]; 2],
 ) -> Result<Vec<String>> {
     let places: HashSet<_> =
@@ -50,13 +49,6 @@ pub fn must_pass(
             }
         },
     )?;
-    for (path, tests) in inline_tests {
-        // Their ids start with the crate's root, and go on with the modules that lead to them.
-        let roots = spelling.by_file.iter_mut().filter(|(place, _)| place.ends_with(".rs"));
-        for written in roots.map(|(_, written)| written).chain([&mut spelling.all_tests]) {
-            written.add(format!("{} {tests}", path.display()).as_bytes());
-        }
-    }
     let added = solution.diff.deltas().filter(|delta| delta.status() == Delta::Added);
     let modules =
         added.filter_map(|delta| delta.new_file().path().filter(|it| !is_test_or_setting(it)));
@@ -67,6 +59,27 @@ pub fn must_pass(
     let [first, second] =
         runs.map(|ids| BTreeSet::from_iter(ids.iter().filter_map(|id| spelling.entry(id))));
     Ok(first.intersection(&second).cloned().collect())
+}
+
+/// Of the tests inside source files that passed in both runs, those that grading puts there.
+pub fn inline_must_pass(
+    inline_tests: &BTreeMap<PathBuf, String>,
+    runs: [&[String]; 2],
+) -> Vec<String> {
+    let is_put_there = |id: &&String| {
+        inline_tests.iter().any(|(path, tests)| {
+            let file = if path.ends_with("mod.rs") { path.parent().unwrap_or(path) } else { path };
+            let module = file.file_stem().unwrap_or_default().to_string_lossy();
+            let name = id.rsplit([' ', ':']).next().unwrap_or_default();
+            let is_in_module = id.contains(&format!("{module}::"))
+                || ["lib", "main"].contains(&&*module) && id.matches("::").count() <= 1;
+            is_in_module
+                && names_in(tests).any(|it| it == name)
+                && tests.contains(&format!("fn {name}"))
+        })
+    };
+    let second = HashSet::<_>::from_iter(runs[1]);
+    runs[0].iter().filter(|id| second.contains(id)).filter(is_put_there).cloned().collect()
 }
 
 impl Spelling {

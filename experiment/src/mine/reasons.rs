@@ -69,7 +69,7 @@ pub struct Proof {
 }
 
 fn passed(measured: &Measured) -> impl Iterator<Item = &String> {
-    measured.tests.iter().flat_map(|tests| &tests.passed_names)
+    measured.tests.iter().flat_map(|tests| tests.passed_names.iter().chain(&tests.passed_in_source))
 }
 
 /// A test that fails even with the fix is no part of the task.

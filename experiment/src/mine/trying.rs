@@ -49,21 +49,15 @@ impl<'a> Trying<'a> {
         self.session.monitor.send(Event::Candidate { commit, subject, phase });
     }
 
-    /// Grades each task once for each of its subjects. A check that takes far longer than any before it has hung.
+    /// Grades each task once for each of its subjects.
     async fn grade(
         &mut self,
         tasks: Vec<(Task, Vec<Subject>)>,
         slowest: Option<Duration>,
     ) -> Result<Vec<((usize, Subject), RunResult)>> {
         let mut plan = Agentless::for_every_check(&self.template.blank);
-        let longest = self.session.loaded.config.timeouts.measurement;
         for (index, (mut task, subjects)) in tasks.into_iter().enumerate() {
-            if let Some(slowest) = slowest {
-                let deadline = longest.min(5 * slowest + Duration::from_mins(1));
-                task.measurements
-                    .iter_mut()
-                    .for_each(|it| _ = it.definition.timeout.get_or_insert(deadline));
-            }
+            self.limit_time(&mut task, slowest);
             for subject in subjects {
                 // No agent could know of a package that only the hidden tests need.
                 let patch = task.solution.clone().filter(|_| subject == Subject::Solution);
@@ -80,6 +74,15 @@ impl<'a> Trying<'a> {
             Some(fixed) => self.session.grade(fixed, &mut self.template.assets).await,
             None => Ok(Vec::new()),
         }
+    }
+
+    /// A check that takes far longer than the `slowest` before it has hung.
+    fn limit_time(&self, task: &mut Task, slowest: Option<Duration>) {
+        let longest = self.session.loaded.config.timeouts.measurement;
+        let deadline = slowest.map(|it| longest.min(5 * it + Duration::from_mins(1)));
+        task.measurements
+            .iter_mut()
+            .for_each(|it| it.definition.timeout = it.definition.timeout.or(deadline));
     }
 
     fn note_time(slowest: &mut Option<Duration>, run: &RunResult) {
@@ -127,7 +130,7 @@ impl<'a> Trying<'a> {
             }
             let slowest = self.slowest[usize::from(pending.iter().any(|(_, own)| own.is_none()))];
             let graded = self.grade(tasks, slowest).await?;
-            for ((draft, own_tests), runs) in
+            for ((draft, mut own_tests), runs) in
                 std::mem::take(&mut pending).into_iter().zip(by_task(&graded))
             {
                 match proof_in(&draft.freeze(&mut self.template)?, &runs) {
@@ -136,6 +139,7 @@ impl<'a> Trying<'a> {
                             &mut self.slowest[usize::from(own_tests.is_none())],
                             &proof.solution,
                         );
+                        own_tests.iter_mut().for_each(|it| self.limit_time(it, self.slowest[0]));
                         tried.push(Ok(Promising { draft, own_tests, proof, untested_hunks: 0 }));
                     }
                     Err(rejection)
@@ -203,8 +207,7 @@ impl<'a> Trying<'a> {
                 }
                 _ => false,
             };
-            let is_required =
-                |id| !reports.is_empty() && reports.iter().all(|it| it.passed_names.contains(id));
+            let is_required = |id| draft.must_pass.contains(id);
             match ValidationStatus::of(&runs) {
                 (status, Some(run)) if !is_excused && run.outcome != Outcome::Pass => {
                     tried.push(Err((draft, Rejection::of(status, run))));

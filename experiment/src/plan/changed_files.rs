@@ -24,7 +24,9 @@ impl Version {
     /// Without those of inline tests.
     pub fn changed_lines(&self) -> impl Iterator<Item = &str> {
         let tests = BTreeSet::from_iter(
-            self.changed_tokens().filter(|(it, _)| it.is_inline_test).map(|(it, _)| it.line),
+            self.changed_tokens()
+                .filter(|(it, _)| it.is_inline_test)
+                .flat_map(|(it, _)| it.lines.clone()),
         );
         let lines = (1..)
             .zip(self.text.lines())
@@ -35,7 +37,7 @@ impl Version {
     fn changed_tokens(&self) -> impl Iterator<Item = (&Token, &str)> {
         let all =
             self.code.iter().flat_map(|code| code.tokens.iter().map(|it| (it, code.text_of(it))));
-        all.filter(|(token, _)| self.lines.contains(&token.line))
+        all.filter(|(token, _)| self.lines.range(token.lines.clone()).next().is_some())
     }
 
     /// The changed lines that hold code of the product, and not only a comment or a test.
@@ -44,7 +46,7 @@ impl Version {
             return self
                 .changed_tokens()
                 .filter(|(it, _)| !it.is_inline_test)
-                .map(|(it, _)| it.line)
+                .flat_map(|(it, _)| self.lines.range(it.lines.clone()).copied())
                 .collect();
         }
         let is_code =
@@ -82,8 +84,12 @@ impl ChangedFile {
         for (token, text) in self.after.changed_tokens() {
             let is_sentence = token.kind == TokenKind::Text && text.contains(' ');
             if !is_sentence && (is_test || token.is_inline_test) == of_tests {
-                code +=
-                    if std::mem::replace(&mut line, token.line) == token.line { " " } else { "\n" };
+                code += if std::mem::replace(&mut line, *token.lines.end()) == *token.lines.start()
+                {
+                    " "
+                } else {
+                    "\n"
+                };
                 code += text;
             }
         }

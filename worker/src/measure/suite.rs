@@ -82,7 +82,8 @@ impl Grader<'_> {
 
         let required = self.required(suite)?;
         let failed = unexcused(&tests.failed_ids, &suite.known_failures);
-        let missing = missing(&required, &tests.passed_ids);
+        let in_source = if required.is_empty() { &[][..] } else { &tests.source_ids };
+        let missing = missing(&required, &[&tests.passed_ids, in_source].concat());
         let grade = match shortfall(&tests, &failed, &missing, &ran, proof) {
             Some(headline) => {
                 let failures = if failed.is_empty() { missing } else { failed };
@@ -104,7 +105,12 @@ impl Grader<'_> {
                 }
             }
         };
-        Ok(Grade { report: Some(report(&tests, suite)), tests, ..grade })
+        let broke_off = suite.lists_passed && shortfall(&tests, &[], &[], &ran, proof).is_some();
+        Ok(Grade {
+            report: Some(TestReport { broke_off, ..report(&tests, suite) }),
+            tests,
+            ..grade
+        })
     }
 
     fn required(&self, suite: &Suite) -> Result<Vec<String>> {
@@ -147,7 +153,7 @@ fn shortfall(
 
 fn report(tests: &Tests, suite: &Suite) -> TestReport {
     let mut room = suite.lists_passed.then_some(RESULT_BYTES / 2);
-    let fits = |id: &&String| {
+    let mut fits = |id: &&String| {
         room = room.and_then(|room| room.checked_sub(id.len() + 3));
         room.is_some()
     };
@@ -155,6 +161,8 @@ fn report(tests: &Tests, suite: &Suite) -> TestReport {
         passed: tests.passed,
         failed: tests.failed,
         failed_names: tests.failed_ids.iter().take(FAILED_TESTS_NAMED).cloned().collect(),
-        passed_names: tests.passed_ids.iter().take_while(fits).cloned().collect(),
+        passed_names: tests.passed_ids.iter().take_while(&mut fits).cloned().collect(),
+        passed_in_source: tests.source_ids.iter().take_while(fits).cloned().collect(),
+        broke_off: false,
     }
 }

@@ -63,6 +63,11 @@ pub fn javascript(root: &Path) -> Recipe {
             || !test.contains("bun test") && package["devDependencies"].get(tool).is_some()
     };
     let both = |runner, command: String| (runner, command.clone(), command);
+    let as_in_script = |runner, program: &str, bare: String| {
+        let bin = if program == "node" { "" } else { bin };
+        calls_in(test, program, bin)
+            .map_or_else(|| both(runner, bare), |(one, all)| (runner, one, all))
+    };
     let (runner, one, all) = if is_in_packages {
         let all = match manager {
             _ if !test.is_empty() && !test.contains("no test specified") => {
@@ -78,14 +83,18 @@ pub fn javascript(root: &Path) -> Recipe {
     } else if uses("vitest") {
         both("vitest", format!("{bin}vitest run"))
     } else if uses("jest") {
-        both("jest", format!("{bin}jest"))
+        as_in_script("jest", "jest", format!("{bin}jest"))
     } else if test.contains("node --test") {
-        both("node --test", "node --test".to_owned())
+        as_in_script("node --test", "node", "node --test".to_owned())
     } else if manager == "bun" && !uses("mocha") {
         both("bun test", "bun test".to_owned())
     } else {
         let all = format!("{manager} run test");
-        ("its test script", one_file_of(test, bin).unwrap_or(format!("{all} --")), all)
+        (
+            "its test script",
+            calls_in(test, "mocha", bin).map_or(format!("{all} --"), |(one, _)| one),
+            all,
+        )
     };
 
     let builds = |text: &str| {
@@ -114,19 +123,24 @@ pub fn javascript(root: &Path) -> Recipe {
     }
 }
 
-/// mocha would run a file in addition to those that the script names, so this is its call without them.
-fn one_file_of(script: &str, bin: &str) -> Option<String> {
+/// Where a script only calls `program`: that call without the files that it names, and with them.
+fn calls_in(script: &str, program: &str, bin: &str) -> Option<(String, String)> {
     const TAKE_NO_VALUE: [&str; 6] =
-        ["--bail", "--check-leaks", "--exit", "--parallel", "--recursive", "--full-trace"];
-    let words = Vec::from_iter(
-        script
-            .strip_prefix("mocha ")
-            .filter(|it| !it.contains(['&', '|', ';']))?
-            .split_whitespace(),
-    );
+        ["--bail", "--check-leaks", "--exit", "--parallel", "--recursive", "--test"];
+    let is_wanted = |word: &&str| !word.starts_with("--watch") && !word.starts_with("--coverage");
+    let words = Vec::from_iter(script.split_whitespace().filter(is_wanted));
+    let (variables, call) = words.split_at(words.iter().position(|word| !word.contains('='))?);
+    if call[0] != program || script.contains(['&', '|', ';']) {
+        return None;
+    }
+    let start = variables.iter().map(|it| format!("{it} ")).collect::<String>() + bin + program;
     let takes_value =
         |word: &str| word.starts_with('-') && !word.contains('=') && !TAKE_NO_VALUE.contains(&word);
-    let kept = (0..words.len())
-        .filter(|&at| words[at].starts_with('-') || at > 0 && takes_value(words[at - 1]));
-    Some(kept.fold(format!("{bin}mocha"), |command, at| format!("{command} {}", words[at])))
+    let command = |with_files: bool| {
+        let kept = call
+            .array_windows()
+            .filter(|[before, word]| with_files || word.starts_with('-') || takes_value(before));
+        kept.fold(start.clone(), |command, [_, word]| format!("{command} {word}"))
+    };
+    Some((command(false), command(true)))
 }

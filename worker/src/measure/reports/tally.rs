@@ -10,7 +10,7 @@ const ID_BYTES: usize = 400;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Status {
     Passed,
-    /// A unit test or a doctest. Another solution need not have it, so its id is not kept.
+    /// A unit test or a doctest. Another solution need not have it, so its id is kept apart.
     PassedInSource,
     Failed,
     /// Or excused, as an expected failure is.
@@ -22,6 +22,7 @@ pub struct Tests {
     pub passed: usize,
     pub failed: usize,
     pub passed_ids: Vec<String>,
+    pub source_ids: Vec<String>,
     pub failed_ids: Vec<String>,
     pub skipped_ids: Vec<String>,
     /// Suites or tests that began and gave no result.
@@ -38,7 +39,7 @@ impl Tests {
         let id = self.id(place, name);
         let ids = match status {
             Status::Passed => &mut self.passed_ids,
-            Status::PassedInSource => return,
+            Status::PassedInSource => &mut self.source_ids,
             Status::Failed => &mut self.failed_ids,
             Status::Skipped => &mut self.skipped_ids,
         };
