@@ -13,13 +13,13 @@ SLOW_TO_START = ["opencode", "gemini", "aider"]
 def pytest_collection_modifyitems(items):
     """Each start of these takes ten seconds of a core, so CI has time for only some of their cases."""
 
-    def is_repeat(item):
+    def is_left_out(item):
         case = item.name.partition("[")[2]
-        is_other_fault = "a_fault_is" in item.name and not case.startswith(("cut-1", "401-1"))
-        return any(it in case for it in SLOW_TO_START) and (is_other_fault or "landlock" in case)
+        is_basic = item.path.stem in ["test_presets", "test_treatment"] or case.startswith("cut-1")
+        return any(it in case for it in SLOW_TO_START) and not is_basic
 
     if not os.environ["THOROUGH"]:
-        items[:] = [item for item in items if not is_repeat(item)]
+        items[:] = [item for item in items if not is_left_out(item)]
     # Those that mostly wait go first, so that the rest run meanwhile.
     items.sort(key=lambda item: not any(it in item.name for it in ["stall", "exactly", "503"]))
 
