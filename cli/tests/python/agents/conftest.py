@@ -4,10 +4,8 @@ import os
 import socket
 
 import pytest
-from harnesses import AgentProject
+from harnesses import SLOW_TO_START, AgentProject
 from model_server import KEY, ModelServer
-
-SLOW_TO_START = ["opencode", "gemini", "aider"]
 
 
 def pytest_collection_modifyitems(items):
@@ -21,7 +19,7 @@ def pytest_collection_modifyitems(items):
     if not os.environ["THOROUGH"]:
         items[:] = [item for item in items if not is_left_out(item)]
     # Those that mostly wait go first, so that the rest run meanwhile.
-    items.sort(key=lambda item: not any(it in item.name for it in ["stall", "exactly", "503"]))
+    items.sort(key=lambda item: not any(it in item.name for it in ["cut-1", "stall", "exactly", "503"]))
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ MODELS = {
     "gemini": "gemini-2.5-pro",
     "aider": SONNET,
 }
+SLOW_TO_START = ["opencode", "gemini", "aider"]
 each_agent = pytest.mark.parametrize("harness", MODELS)
 under_both_sandboxes = pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
 

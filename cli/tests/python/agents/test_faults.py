@@ -1,7 +1,7 @@
 """A provider's fault is never the agent's FAIL or TIMEOUT."""
 
 import pytest
-from harnesses import each_agent, under_both_sandboxes
+from harnesses import SLOW_TO_START, each_agent, under_both_sandboxes
 from model_server import WRITE, Fault, Reply, in_turn, refusal, usual
 from wire import Answer
 
@@ -22,9 +22,10 @@ def fail_after(server, good_calls, fault, first=START):
 
 
 @pytest.fixture
-def hurried(project):
+def hurried(project, request):
     """Some would retry for minutes."""
-    project.configure({"timeouts": {"agent": "30s"}})
+    is_slow = any(name in request.node.name for name in SLOW_TO_START)
+    project.configure({"timeouts": {"agent": "75s" if is_slow else "30s"}})
     return project
 
 
